@@ -2,7 +2,6 @@
 
 #include <asio/io_context.hpp>
 #include <chrono>
-#include <optional>
 #include <string>
 #include <thread>
 #include <utility>
@@ -10,6 +9,7 @@
 #include "speedmatrix/net/live_transport.hpp"
 #include "speedmatrix/sim/loopback_server.hpp"
 #include "speedmatrix/sim/simulated_engine.hpp"
+#include "speedmatrix/sim/virtual_transport.hpp"
 #include "speedmatrix/sweep/sweep.hpp"
 
 namespace speedmatrix::loopback_sweep_test {
@@ -34,7 +34,7 @@ result<sweep_result> sweep_over_sockets(const std::string& url, const plan& sett
   return outcome;
 }
 
-result<sweep_result> sweep_known_speed(const plan& settings) {
+result<sweep_result> sweep_on_loopback(const plan& settings) {
   asio::io_context context;
   loopback_server server(context.get_executor());
   simulated_engine engine(server, known_speed);
@@ -47,36 +47,60 @@ result<sweep_result> sweep_known_speed(const plan& settings) {
   return outcome;
 }
 
-struct LoopbackSweep : testing::TestWithParam<int> {
-  /// The bounds leave room for a busy machine, and still catch events counted as tokens.
-  /// --gtest_output=json keeps the errors that were seen.
-  static void expect_near(const std::string& figure, std::optional<double> measured, double truth, double margin) {
-    RecordProperty(figure, std::to_string(measured.value_or(0)) + " for " + std::to_string(truth));
-    EXPECT_NEAR(measured.value_or(-margin), truth, margin) << figure;
-  }
-};
+result<sweep_result> sweep_on_virtual_time(const plan& settings) {
+  virtual_transport link;
+  simulated_engine engine(link, known_speed);
+  link.serve(engine.service());
+  result<sweep_result> outcome = error{error_kind::timed_out, "the sweep did not end"};
+  sweep measurement(link, settings);
+  measurement.start([&](result<sweep_result> done) { outcome = std::move(done); });
+  link.run();
+  return outcome;
+}
 
-TEST_P(LoopbackSweep, ReadsAKnownSpeedThroughRestartsAndEventsOfSeveralTokens) {
+struct KnownSpeed : testing::TestWithParam<int> {};
+
+TEST_P(KnownSpeed, IsReadExactlyThroughRestartsAndEventsOfSeveralTokens) {
   const int streams = GetParam();
   // Decoding waits for every prefill, so the streams restart together. A window of whole rounds has an exact rate.
   const nanoseconds round = streams * 10ms + 500ms;
-  const auto run = sweep_known_speed({.contexts = {1000},
-                                      .concurrency = {streams},
-                                      .skip_prefill = true,
-                                      .duration = 4 * round,
-                                      .warmup = 250ms,
-                                      .max_tokens = reply_tokens});
+  const auto run = sweep_on_virtual_time({.contexts = {1000},
+                                          .concurrency = {streams},
+                                          .skip_prefill = true,
+                                          .duration = 4 * round,
+                                          .warmup = 252ms,
+                                          .max_tokens = reply_tokens});
   ASSERT_TRUE(run) << run.error().message;
   const decode_cell& cell = run->decode.at(0);
   ASSERT_EQ(cell.status, cell_status::valid) << cell.reason;
-  EXPECT_GE(cell.completed_requests, streams);
-
-  const double total = streams * reply_tokens / to_seconds(round);
-  expect_near("total_tokens_per_second", cell.total_tokens_per_second, total, 0.4 * total);
-  expect_near("time_between_tokens_ms", cell.time_between_tokens_ms, 1.25, 0.6);
-  expect_near("ttft_ms", cell.ttft_ms, streams * 10, 500);
+  EXPECT_EQ(cell.prompt_tokens, 1000);
+  EXPECT_EQ(cell.completed_requests, 4 * streams);
+  EXPECT_EQ(cell.output_tokens, 4 * streams * reply_tokens);
+  EXPECT_DOUBLE_EQ(cell.total_tokens_per_second.value(), streams * reply_tokens / to_seconds(round));
+  EXPECT_DOUBLE_EQ(cell.time_between_tokens_ms.value(), 1.25);
+  EXPECT_DOUBLE_EQ(cell.ttft_ms.value(), streams * 10);
 }
 
-INSTANTIATE_TEST_SUITE_P(Streams, LoopbackSweep, testing::Values(1, 8));
+// A busy machine changes no count, and can only lengthen the window. One request's times have no such bound, because
+// an engine that is late catches up.
+TEST_P(KnownSpeed, ABurstOverSocketsHasExactCountsAndIsNoFasterThanTheEngine) {
+  const int streams = GetParam();
+  const plan settings{.contexts = {1000},
+                      .concurrency = {streams},
+                      .skip_prefill = true,
+                      .sustained = false,
+                      .burst = burst_plan{.requests_per_stream = 2},
+                      .max_tokens = reply_tokens};
+  const auto run = sweep_on_loopback(settings);
+  ASSERT_TRUE(run) << run.error().message;
+  const decode_cell& cell = run->decode.at(0);
+  ASSERT_EQ(cell.status, cell_status::valid) << cell.reason;
+  EXPECT_EQ(cell.prompt_tokens, 1000);
+  EXPECT_EQ(cell.completed_requests, 2 * streams);
+  EXPECT_EQ(cell.output_tokens, 2 * streams * reply_tokens);
+  EXPECT_GE(cell.measured_seconds.value(), 2 * 0.51);
+}
+
+INSTANTIATE_TEST_SUITE_P(Streams, KnownSpeed, testing::Values(1, 8));
 
 }  // namespace speedmatrix::loopback_sweep_test

@@ -15,6 +15,7 @@
 #include "speedmatrix/sim/simulated_engine.hpp"
 #include "speedmatrix/sim/virtual_transport.hpp"
 #include "speedmatrix/sweep/sweep.hpp"
+#include "support/golden_table.hpp"
 
 namespace speedmatrix::published_sweeps_test {
 
@@ -53,28 +54,28 @@ std::vector<std::string> misjudged_cells(const engine_profile& profile, const sw
   return names;
 }
 
-/// The default plan is the published one.
-void expect_a_close_fit(const engine_profile& profile, const sweep_result& page) {
-  const sweep_result ours = simulate(profile, {});
-  EXPECT_TRUE(ours.simulated);
-  EXPECT_EQ(ours.run.outcome, run_outcome::finished);
-  for (const prefill_point& point : ours.prefill) EXPECT_EQ(point.status, cell_status::valid) << point.reason;
+/// Judges the golden table of that name, which `Golden.TheFull*Sweep` ties to a run of the default plan.
+void expect_a_close_fit(const std::string& name, double median_limit, double worst_limit) {
+  std::vector<test_support::golden_row> ours = test_support::golden_table(name);
+  std::erase_if(ours, [](const auto& row) { return row.at("mode") == "prefill"; });
+  const sweep_result page = published(name);
+  ASSERT_EQ(ours.size(), page.decode.size());
 
   std::vector<double> errors;
   for (std::size_t i = 0; i < page.decode.size(); ++i) {
-    const decode_cell& cell = ours.decode.at(i);
-    if (page.decode[i].status != cell_status::valid) continue;
-    ASSERT_EQ(cell.status, cell_status::valid) << name_of(cell) << ": " << cell.reason;
-    for (const warning& doubt : cell.warnings) ADD_FAILURE() << name_of(cell) << ": " << doubt.message;
-    errors.push_back(
-        std::abs(cell.total_tokens_per_second.value() / page.decode[i].total_tokens_per_second.value() - 1));
+    const decode_cell& theirs = page.decode[i];
+    ASSERT_EQ(ours[i].at("context") + " x " + ours[i].at("load"), name_of(theirs));
+    if (theirs.status != cell_status::valid) continue;
+    ASSERT_EQ(ours[i].at("status"), "valid") << name_of(theirs);
+    EXPECT_EQ(ours[i].at("warnings"), "-") << name_of(theirs);
+    errors.push_back(std::abs(std::stod(ours[i].at("tok/s")) / theirs.total_tokens_per_second.value() - 1));
   }
   std::ranges::sort(errors);
   const double median = (errors.at(errors.size() / 2) + errors.at((errors.size() - 1) / 2)) / 2;
   testing::Test::RecordProperty("median_error", std::to_string(median));
   testing::Test::RecordProperty("worst_error", std::to_string(errors.back()));
-  EXPECT_LE(median, 0.10);
-  EXPECT_LE(errors.back(), 0.25);
+  EXPECT_LE(median, median_limit);
+  EXPECT_LE(errors.back(), worst_limit);
 }
 
 TEST(PublishedSweeps, CapacityAndRunningLimitGiveEveryStatusButTheLoopedOne) {
@@ -95,10 +96,8 @@ TEST(PublishedSweeps, AnEngineThatLoopsAt8KTimes32IsFoundLooped) {
   EXPECT_FALSE(ours.decode.at(1).total_tokens_per_second);
 }
 
-TEST(PublishedSweeps, TheFullLfmSweepFitsItsPage) { expect_a_close_fit(lfm_profile(), published("lfm")); }
+TEST(PublishedSweeps, TheFullLfmSweepFitsItsPage) { expect_a_close_fit("lfm", 0.05, 0.18); }
 
-TEST(PublishedSweeps, TheFullMinistralSweepFitsItsPage) {
-  expect_a_close_fit(ministral_profile(), published("ministral"));
-}
+TEST(PublishedSweeps, TheFullMinistralSweepFitsItsPage) { expect_a_close_fit("ministral", 0.016, 0.057); }
 
 }  // namespace speedmatrix::published_sweeps_test
