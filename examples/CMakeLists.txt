@@ -16,7 +16,7 @@ endforeach()
 configure_file(${PROJECT_SOURCE_DIR}/cmake/published.cpp.in published.cpp @ONLY)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/published.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
 
-file(GLOB frontend_sources CONFIGURE_DEPENDS frontend/*.cpp)
+file(GLOB frontend_sources CONFIGURE_DEPENDS frontend/*/*.cpp)
 add_library(speedmatrix_frontend STATIC ${frontend_sources} ${CMAKE_CURRENT_BINARY_DIR}/published.cpp)
 target_include_directories(speedmatrix_frontend PUBLIC .)
 target_link_libraries(speedmatrix_frontend PUBLIC speedmatrix_build_settings PRIVATE CLI11::CLI11)
@@ -24,7 +24,7 @@ target_link_libraries(speedmatrix_frontend PUBLIC speedmatrix_build_settings PRI
 # Two translation units of about equal weight, so that the heavy headers are compiled once and two cores finish together.
 set_target_properties(speedmatrix_frontend PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${frontend_sources} PROPERTIES UNITY_GROUP commands)
-list(FILTER frontend_sources INCLUDE REGEX "/(sweep_driver|live_link|simulated_link|simulate_command)\\.cpp$")
+list(FILTER frontend_sources INCLUDE REGEX "/(sweep_driver|live_runner|simulated_runner|simulate_command)\\.cpp$")
 set_source_files_properties(${frontend_sources} PROPERTIES UNITY_GROUP measuring)
 
 add_executable(speedmatrix_cli speedmatrix.cpp)

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "frontend/published_sweep.hpp"
+#include "frontend/published/published_sweep.hpp"
 
 int main(int argc, char** argv) {
   using namespace speedmatrix::frontend;

@@ -6,15 +6,15 @@
 #include <utility>
 #include <vector>
 
-#include "frontend/capacity_command.hpp"
-#include "frontend/command_line.hpp"
-#include "frontend/compare_command.hpp"
-#include "frontend/flag_values.hpp"
-#include "frontend/process.hpp"
-#include "frontend/report_command.hpp"
-#include "frontend/run_command.hpp"
-#include "frontend/run_flags.hpp"
-#include "frontend/simulate_command.hpp"
+#include "frontend/cli/command_line.hpp"
+#include "frontend/cli/flag_values.hpp"
+#include "frontend/cli/run_flags.hpp"
+#include "frontend/commands/capacity_command.hpp"
+#include "frontend/commands/compare_command.hpp"
+#include "frontend/commands/report_command.hpp"
+#include "frontend/commands/simulate_command.hpp"
+#include "frontend/host/process.hpp"
+#include "frontend/run/run_command.hpp"
 
 namespace speedmatrix::frontend {
 namespace {

@@ -1,4 +1,4 @@
-#include "frontend/capacity_command.hpp"
+#include "frontend/commands/capacity_command.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-#include "frontend/gpu_readings.hpp"
+#include "frontend/host/gpu_readings.hpp"
 
 #include <gtest/gtest.h>
 

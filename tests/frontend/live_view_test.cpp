@@ -1,4 +1,4 @@
-#include "frontend/live_view.hpp"
+#include "frontend/display/live_view.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

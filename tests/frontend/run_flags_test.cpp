@@ -1,4 +1,4 @@
-#include "frontend/run_flags.hpp"
+#include "frontend/cli/run_flags.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "frontend/flag_values.hpp"
+#include "frontend/cli/flag_values.hpp"
 
 namespace speedmatrix::frontend::run_flags_test {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "frontend/gpu_readings.hpp"
+#include "frontend/host/gpu_readings.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "support/fuzz_input.hpp"
 

@@ -1,0 +1,54 @@
+#include "frontend/commands/report_files.hpp"
+
+#include <filesystem>
+#include <system_error>
+
+#include "frontend/host/files.hpp"
+#include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/report/result_file.hpp"
+
+namespace speedmatrix::frontend {
+
+result<sweep_result> open_result(const std::string& path) {
+  const auto bytes = read_file(path);
+  if (!bytes) return bytes.error();
+  auto measured = read_result(*bytes);
+  if (measured) return measured;
+  const std::string name = path == "-" ? "standard input" : detail::printable(path);
+  return error{error_kind::bad_input, name + ": " + measured.error().message};
+}
+
+std::string chosen_format(const std::string& asked, const std::string& output) {
+  if (!asked.empty()) return asked;
+  const std::string extension = detail::lower_case(std::filesystem::path(output).extension().string());
+  if (extension == ".html" || extension == ".htm") return "html";
+  if (extension == ".md") return "markdown";
+  // Those that we can't draw are refused by name, and not written as text.
+  for (const char* known : {".csv", ".json", ".pdf", ".png", ".svg", ".xlsx"}) {
+    if (extension == known) return extension.substr(1);
+  }
+  return "text";
+}
+
+result<void> deliver_report(std::string_view report, const std::string& output,
+                            const std::vector<std::string>& inputs) {
+  if (output.empty() || output == "-") return print(report);
+  const auto refusal = [&](const std::string& why) {
+    return error{error_kind::bad_input, "--output " + detail::printable(output) + ' ' + why};
+  };
+  std::error_code absent;
+  for (const std::string& input : inputs) {
+    if (std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output, absent)) {
+      return refusal("is the file being read: choose another name");
+    }
+  }
+  if (std::filesystem::is_regular_file(output, absent)) {
+    const auto present = read_file(output);
+    if (present && *present != report && read_result(*present)) {
+      return refusal("already holds a result: choose another name, or remove it first");
+    }
+  }
+  return write_atomically(output, report);
+}
+
+}  // namespace speedmatrix::frontend

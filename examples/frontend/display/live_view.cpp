@@ -1,0 +1,210 @@
+#include "frontend/display/live_view.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <iterator>
+#include <set>
+#include <span>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/detail/text.hpp"
+
+namespace speedmatrix::frontend {
+namespace {
+
+// Select Graphic Rendition codes. No meaning rests on them alone.
+namespace ink {
+constexpr std::string_view plain;
+constexpr std::string_view bold = "1";
+constexpr std::string_view dim = "2";
+constexpr std::string_view red = "31";
+constexpr std::string_view yellow = "33";
+constexpr std::string_view cyan = "36";
+}  // namespace ink
+
+constexpr int label_width = 7;
+constexpr int narrowest_column = 8;
+constexpr int widest_column = 15;  // "over capacity" and a gap.
+
+/// Text that is all our own, in which each character takes one column.
+struct inked_text {
+  std::string text{};
+  std::string_view ink{};
+};
+
+using frame_line = std::vector<inked_text>;
+
+int columns_of(std::string_view text) {
+  return static_cast<int>(std::count_if(text.begin(), text.end(), std::not_fn(detail::is_utf8_continuation)));
+}
+
+inked_text right_aligned(inked_text piece, int width) {
+  piece.text.insert(0, static_cast<std::size_t>(std::max(0, width - columns_of(piece.text))), ' ');
+  return piece;
+}
+
+std::string drawn(const frame_line& line, const screen& size) {
+  std::string text;
+  int room = size.columns - 1;  // Some terminals wrap on the last column.
+  for (const inked_text& piece : line) {
+    std::string_view shown = piece.text;
+    while (!shown.empty() && columns_of(shown) > room) shown = detail::utf8_prefix(shown, shown.size() - 1);
+    room -= columns_of(shown);
+    const bool inked = size.color && !piece.ink.empty() && !shown.empty();
+    text += inked ? "\x1b[" + std::string(piece.ink) + 'm' + std::string(shown) + "\x1b[0m" : std::string(shown);
+  }
+  return text;
+}
+
+/// At most six characters, so that a mark fits beside it.
+std::string short_rate(double rate) {
+  if (rate >= 999'950) return detail::grouped(rate / 1e6, 1) + 'M';
+  if (rate >= 9'999.5) return detail::grouped(rate / 1e3, 1) + 'K';
+  return detail::grouped(rate, rate >= 999.95 ? 0 : 1);
+}
+
+template <class Row>
+inked_text finished_entry(const Row& row, const std::optional<double>& rate, int width) {
+  if (row.pending) return {"·", ink::dim};
+  if (row.status == cell_status::valid && rate) {
+    return row.warnings.empty() ? inked_text{short_rate(*rate)} : inked_text{'!' + short_rate(*rate), ink::yellow};
+  }
+  const std::string words(status_words(row.status));
+  if (row.status == cell_status::failed) return {words, ink::red};
+  if (row.status == cell_status::looped) return {words, ink::yellow};
+  return {columns_of(words) < width ? words : words.substr(0, words.find(' ')), ink::dim};
+}
+
+/// The cells of one load, with the prefill points as a first column.
+class live_matrix {
+ public:
+  live_matrix(const sweep_result& so_far, const progress_snapshot& progress) : so_far_(so_far), progress_(progress) {
+    const std::string mode = shown_mode();
+    std::set<std::int64_t> contexts;
+    std::set<std::tuple<int, std::optional<double>>> loads;
+    for (const prefill_point& point : so_far.prefill) contexts.insert(point.context);
+    for (const decode_cell& cell : so_far.decode) {
+      if (cell.mode != mode) continue;
+      contexts.insert(cell.context);
+      loads.emplace(cell.concurrency, cell.request_rate);
+    }
+    contexts_.assign(contexts.begin(), contexts.end());
+    if (!so_far.prefill.empty()) columns_.emplace_back();
+    for (const auto& [concurrency, rate] : loads) columns_.push_back({0, mode, concurrency, rate});
+  }
+
+  /// A title, a heading and rows, in at most `height` lines.
+  std::vector<frame_line> lines(int screen_columns, int height) const {
+    const int room = screen_columns - 1 - label_width;
+    if (columns_.empty() || height < 3 || room < narrowest_column) return {};
+    const int width = std::clamp(room / static_cast<int>(columns_.size()), narrowest_column, widest_column);
+    row_key current = progress_.row.value_or(row_key{});
+    const std::int64_t current_context = std::exchange(current.context, 0);
+    const auto columns = around(columns_, current, room / width);
+    const auto contexts = around(contexts_, current_context, height - 2);
+
+    std::vector<frame_line> lines{title(columns.size() < columns_.size() || contexts.size() < contexts_.size())};
+    lines.push_back({{"Context", ink::bold}});
+    for (const row_key& column : columns) {
+      lines.back().push_back(right_aligned({column.mode.empty() ? "Prefill" : column_name(column), ink::bold}, width));
+    }
+    for (const std::int64_t context : contexts) {
+      lines.push_back({right_aligned({detail::context_label(context), ink::bold}, label_width)});
+      for (row_key row : columns) {
+        row.context = context;
+        lines.back().push_back(right_aligned(entry(row, width), width));
+      }
+    }
+    return lines;
+  }
+
+ private:
+  /// At most `count` of the items, with `wanted` in their middle.
+  template <class T>
+  static std::span<const T> around(const std::vector<T>& items, const T& wanted, std::ptrdiff_t count) {
+    count = std::min(count, std::ssize(items));
+    const auto found = std::find(items.begin(), items.end(), wanted);
+    const std::ptrdiff_t middle = found == items.end() ? 0 : found - items.begin();
+    return {items.begin() + std::clamp<std::ptrdiff_t>(middle - count / 2, 0, std::ssize(items) - count),
+            static_cast<std::size_t>(count)};
+  }
+
+  std::string shown_mode() const {
+    if (progress_.row && !progress_.row->mode.empty()) return progress_.row->mode;
+    const bool sustained = so_far_.run.settings.sustained || so_far_.decode.empty();
+    return sustained ? std::string(load_mode::sustained) : so_far_.decode.front().mode;
+  }
+
+  frame_line title(bool is_part) const {
+    const row_key& last = columns_.back();
+    const std::string_view subject = last.mode.empty()               ? "Prompt tok/s"
+                                     : last.request_rate             ? "Total tok/s by arrival rate"
+                                     : last.mode == load_mode::burst ? "Total tok/s of a burst, by concurrency"
+                                                                     : "Total tok/s by concurrency";
+    return {{so_far_.simulated ? "SIMULATED · " : "", ink::yellow},
+            {std::string(subject)},
+            {is_part ? " (in part)" : "", ink::dim}};
+  }
+
+  inked_text entry(const row_key& row, int width) const {
+    if (row == progress_.row) {
+      return {'>' + (progress_.tokens_per_second ? short_rate(*progress_.tokens_per_second) : "…"), ink::cyan};
+    }
+    for (const prefill_point& point : so_far_.prefill) {
+      if (key_of(point) == row) return finished_entry(point, point.tokens_per_second, width);
+    }
+    for (const decode_cell& cell : so_far_.decode) {
+      if (cell.context == row.context && key_of(cell) == row) {
+        return finished_entry(cell, cell.total_tokens_per_second, width);
+      }
+    }
+    return {};
+  }
+
+  const sweep_result& so_far_;
+  const progress_snapshot& progress_;
+  std::vector<std::int64_t> contexts_;
+  std::vector<row_key> columns_;  ///< With context 0.
+};
+
+std::string repeated(std::string_view piece, long count) {
+  std::string text;
+  for (long i = 0; i < count; ++i) text += piece;
+  return text;
+}
+
+frame_line activity_line(const progress_snapshot& progress, int screen_columns) {
+  frame_line line{{activity_text(progress)}};
+  if (progress.phase == sweep_phase::measuring) {
+    const long length = std::clamp(screen_columns - columns_of(line.front().text) - 26, 0, 40);
+    const long filled = std::lround(progress.fraction * static_cast<double>(length));
+    line.push_back({' ' + repeated("█", filled), ink::cyan});
+    line.push_back({repeated("░", length - filled), ink::dim});
+    line.push_back(right_aligned({detail::percent_text(progress.fraction)}, 5));
+  }
+  if (progress.tokens_per_second) line.push_back({"  " + detail::grouped(*progress.tokens_per_second, 1) + " tok/s"});
+  return line;
+}
+
+}  // namespace
+
+std::vector<std::string> live_frame(const sweep_result& so_far, const progress_snapshot& progress, const screen& size) {
+  const int height = size.rows - 1;
+  std::vector<frame_line> lines = live_matrix(so_far, progress).lines(size.columns, height - 3);
+  if (!lines.empty()) lines.emplace_back();
+  if (height >= 1) lines.push_back(activity_line(progress, size.columns));
+  if (height >= 2 && progress.steps > 0) lines.push_back({{outlook_text(progress), ink::dim}});
+
+  std::vector<std::string> frame;
+  frame.reserve(lines.size());
+  for (const frame_line& line : lines) frame.push_back(drawn(line, size));
+  return frame;
+}
+
+}  // namespace speedmatrix::frontend

@@ -1,0 +1,127 @@
+#include "frontend/display/plan_text.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "frontend/display/progress_text.hpp"
+#include "speedmatrix/core/detail/settings.hpp"
+#include "speedmatrix/report/detail/setup_facts.hpp"
+
+namespace speedmatrix::frontend {
+namespace {
+
+std::string number_list(const std::vector<int>& numbers) {
+  return detail::list_text(numbers, [](int number) { return std::to_string(number); });
+}
+
+std::string server_entries(const sweep_result& planned) {
+  const engine_info& engine = planned.engine;
+  const std::string version = engine.version.empty() ? "" : ' ' + engine.version;
+  std::string text =
+      plan_entry("Server", engine.name + version +
+                               (detail::contains(planned.run.server, "://") ? " at " + planned.run.server : ""));
+  const bool renamed = !engine.model.empty() && engine.model != engine.served_model;
+  text += plan_entry("Model", engine.served_model + (renamed ? " (" + engine.model + ')' : ""));
+
+  std::vector<std::string> limits;
+  limits.push_back(engine.model_length ? "length " + detail::grouped(*engine.model_length) : "length unknown");
+  limits.push_back(engine.kv_budget
+                       ? "KV budget " + detail::grouped(*engine.kv_budget) + " (" + engine.kv_budget_source + ')'
+                       : "KV budget unknown");
+  if (engine.running_limit) limits.push_back(detail::grouped(*engine.running_limit) + " at once");
+  return text + plan_entry("Limits", detail::join(limits, ", "));
+}
+
+std::string load_entries(const sweep_result& planned) {
+  const plan& settings = planned.run.settings;
+  const auto label = [](const prefill_point& point) { return detail::context_label(point.context); };
+  std::string text = planned.prefill.empty() ? "" : plan_entry("Prefill", detail::list_text(planned.prefill, label));
+  if (!settings.sustained && !settings.burst && !settings.open_loop) return text;
+
+  const std::string window = (settings.precision ? "up to " : "") + detail::seconds_text(settings.duration) +
+                             " a cell, after " + detail::seconds_text(settings.warmup) + " of warm-up";
+  text += plan_entry("Contexts", detail::list_text(settings.contexts, detail::context_label));
+  if (settings.sustained || settings.burst) {
+    const int highest = *std::max_element(settings.concurrency.begin(), settings.concurrency.end());
+    text += plan_entry("Concurrency", settings.search ? "searched, up to " + std::to_string(highest)
+                                                      : number_list(settings.concurrency));
+  }
+  if (settings.sustained) text += plan_entry("Sustained", window);
+  if (settings.burst) text += plan_entry("Burst", detail::burst_text(*settings.burst));
+  if (settings.open_loop) text += plan_entry("Open loop", detail::open_loop_text(*settings.open_loop) + "; " + window);
+  if (settings.slo) text += plan_entry("Target", detail::target_text(*settings.slo));
+  return text + plan_entry("Requests", "up to " + detail::counted(settings.max_tokens.value_or(0), "output token") +
+                                           (settings.prefix == prefix_mode::shared ? ", one shared prompt a row"
+                                                                                   : ", distinct prompts"));
+}
+
+/// "32K × 128; 64K × 64, 128", then the first one's reason.
+std::string skipped_entry(const sweep_result& planned, cell_status status) {
+  std::string rows;
+  std::string example;
+  std::optional<row_key> last;
+  const auto add = [&](const auto& row) {
+    if (row.pending || row.status != status) return;
+    const row_key key = key_of(row);
+    if (!last) example = row_name(key) + ": " + row.reason;
+    const bool continues =
+        last && last->context == key.context && last->mode == key.mode && key.mode != load_mode::burst;
+    rows += continues ? ", " + column_name(key) : (last ? "; " : "") + row_name(key);
+    last = key;
+  };
+  std::for_each(planned.prefill.begin(), planned.prefill.end(), add);
+  std::for_each(planned.decode.begin(), planned.decode.end(), add);
+  if (rows.empty()) return {};
+  return plan_entry("Skipped", std::string(status_words(status)) + ": " + rows) + plan_entry("", '(' + example + ')');
+}
+
+std::string work_entries(const sweep_result& planned, nanoseconds expected_time) {
+  const auto count = [](const auto& rows, auto wanted) { return std::count_if(rows.begin(), rows.end(), wanted); };
+  const auto pending = [](const auto& row) { return row.pending; };
+  const auto kept = [](const auto& row) {
+    return row.status == cell_status::valid || row.status == cell_status::looped;
+  };
+  const auto kept_rows = count(planned.prefill, kept) + count(planned.decode, kept);
+  const std::string resumed =
+      kept_rows > 0 ? plan_entry("Resumed", detail::counted(kept_rows, "measured row") + " kept") : "";
+  const auto points = count(planned.prefill, pending);
+  const auto cells = count(planned.decode, pending);
+  const bool searches = planned.run.settings.search;
+  if (points + cells == 0 && !searches) return resumed + plan_entry("Time", "none: no row is left to measure");
+  const char* remark = detail::is_on_virtual_time(planned) ? "; that is virtual time, which passes in seconds"
+                       : planned.run.settings.burst        ? "; the time for prefill and bursts is a guess"
+                                                           : "; the time for prefill is a guess";
+  return resumed +
+         plan_entry("Time", "about " + rough_time(expected_time) + " for " + detail::counted(points, "prefill point") +
+                                " and " + (searches ? "a search at each context" : detail::counted(cells, "cell")) +
+                                remark);
+}
+
+}  // namespace
+
+std::string plan_entry(const std::string& label, const std::string& text) {
+  constexpr std::size_t indent = 15;
+  constexpr std::size_t room = 79 - indent;  // In bytes, which are never fewer than columns.
+  const std::string clean = detail::printable(text);
+  std::string entry = "  " + label + std::string(indent - 2 - label.size(), ' ');
+  std::string_view rest = clean;
+  while (rest.size() > room) {
+    std::size_t gap = rest.rfind("; ", room - 1);
+    gap = gap == std::string_view::npos ? rest.rfind(' ', room) : gap + 1;
+    if (gap == std::string_view::npos) break;
+    entry += std::string(rest.substr(0, gap)) + '\n' + std::string(indent, ' ');
+    rest.remove_prefix(gap + 1);
+  }
+  return entry + std::string(rest) + '\n';
+}
+
+std::string plan_text(const sweep_result& planned, nanoseconds expected_time) {
+  return (planned.simulated ? "Plan (SIMULATED: no real server is measured)\n" : "Plan\n") + server_entries(planned) +
+         load_entries(planned) + skipped_entry(planned, cell_status::over_capacity) +
+         skipped_entry(planned, cell_status::not_run) + work_entries(planned, expected_time);
+}
+
+}  // namespace speedmatrix::frontend

@@ -1,0 +1,95 @@
+#include "frontend/host/child_process.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstddef>
+#include <thread>
+
+#ifdef __APPLE__
+extern char** environ;
+#endif
+
+namespace speedmatrix::frontend {
+namespace {
+
+constexpr std::size_t longest_line = 4096;
+
+/// A copy of one of our sockets in the child would keep its request alive after we close it.
+void give_only_streams(posix_spawn_file_actions_t& actions, int output) {
+  ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  // Not every system has closefrom. Children start before any load, when only low numbers are in use.
+  for (int file = STDERR_FILENO + 1; file < 256; ++file) {
+    if (::fcntl(file, F_GETFD) >= 0) ::posix_spawn_file_actions_addclose(&actions, file);
+  }
+}
+
+/// In a process group of its own, which Ctrl-C does not reach. If we are killed, its next write ends it.
+void set_apart(posix_spawnattr_t& attributes) {
+  sigset_t restored;
+  sigemptyset(&restored);
+  sigaddset(&restored, SIGPIPE);
+  ::posix_spawnattr_setsigdefault(&attributes, &restored);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+}
+
+}  // namespace
+
+child_process::child_process(std::vector<std::string> command) {
+  std::array<int, 2> ends{};
+  if (::pipe(ends.data()) != 0) return;
+  output_.reset(ends[0]);
+  const descriptor input(ends[1]);
+
+  std::vector<char*> argv(command.size() + 1, nullptr);
+  for (std::size_t i = 0; i < command.size(); ++i) argv[i] = command[i].data();
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawnattr_init(&attributes);
+  give_only_streams(actions, input.get());
+  set_apart(attributes);
+  if (::posix_spawnp(&id_, argv[0], &actions, &attributes, argv.data(), environ) != 0) {
+    id_ = 0;
+    output_.reset();
+  }
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
+}
+
+child_process::~child_process() {
+  if (id_ <= 0) return;
+  ::kill(-id_, SIGKILL);
+  // A process that is stuck in a driver outlives even that, so don't wait for long.
+  for (int tries = 0; tries < 100 && ::waitpid(id_, nullptr, WNOHANG) == 0; ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
+std::optional<std::string> child_process::read_line(std::chrono::milliseconds patience) {
+  if (unread_.find('\n') == std::string::npos && !ended()) {
+    pollfd wanted{output_.get(), POLLIN, 0};
+    if (::poll(&wanted, 1, static_cast<int>(patience.count())) != 1) return std::nullopt;
+    std::array<char, longest_line> block{};
+    const ssize_t count = ::read(output_.get(), block.data(), block.size());
+    if (count > 0 && unread_.size() <= longest_line) {
+      unread_.append(block.data(), static_cast<std::size_t>(count));
+    } else {
+      output_.reset();
+    }
+  }
+  const std::size_t end = unread_.find('\n');
+  if (end == std::string::npos) return std::nullopt;
+  std::string line = unread_.substr(0, end);
+  unread_.erase(0, end + 1);
+  return line;
+}
+
+}  // namespace speedmatrix::frontend

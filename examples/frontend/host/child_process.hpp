@@ -1,0 +1,34 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "frontend/host/file_descriptor.hpp"
+
+namespace speedmatrix::frontend {
+
+/// A program from PATH whose standard output we read by the line. It is killed with its owner, and can't hang us.
+class child_process {
+ public:
+  explicit child_process(std::vector<std::string> command);
+  child_process(const child_process&) = delete;
+  child_process& operator=(const child_process&) = delete;
+  ~child_process();
+
+  /// The next line, or nothing if none came in time.
+  std::optional<std::string> read_line(std::chrono::milliseconds patience);
+
+  /// It never started, or has closed its output.
+  bool ended() const { return !output_; }
+
+ private:
+  pid_t id_{0};
+  descriptor output_;
+  std::string unread_;
+};
+
+}  // namespace speedmatrix::frontend

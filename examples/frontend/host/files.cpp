@@ -1,0 +1,143 @@
+#include "frontend/host/files.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstddef>
+#include <cstdio>
+#include <system_error>
+
+#include "frontend/host/file_descriptor.hpp"
+#include "speedmatrix/core/detail/text.hpp"
+
+namespace speedmatrix::frontend {
+namespace {
+
+constexpr std::size_t max_file_bytes = std::size_t{256} << 20U;
+
+error file_error(error_kind kind, std::string_view verb, const std::string& path, int code) {
+  return {kind,
+          "can't " + std::string(verb) + " '" + detail::excerpt(path) + "': " + std::generic_category().message(code)};
+}
+
+error too_large(const std::string& path) {
+  return {error_kind::bad_input, "can't read '" + detail::excerpt(path) + "': it is larger than 256 MiB"};
+}
+
+/// 0, or the system's error code. Whoever shares a terminal or a pipe with us may have made it non-blocking.
+int write_all(int file, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = ::write(file, text.data(), text.size());
+    if (written >= 0) {
+      text.remove_prefix(static_cast<std::size_t>(written));
+    } else if (errno == EAGAIN) {
+      pollfd wanted{file, POLLOUT, 0};
+      ::poll(&wanted, 1, -1);
+    } else if (errno != EINTR) {
+      return errno;
+    }
+  }
+  return 0;
+}
+
+result<std::string> read_all(int file, const std::string& path) {
+  struct stat status{};
+  if (::fstat(file, &status) == 0 && static_cast<std::size_t>(status.st_size) > max_file_bytes) return too_large(path);
+  std::string bytes;
+  std::array<char, 65536> block{};
+  while (true) {
+    const ssize_t count = ::read(file, block.data(), block.size());
+    if (count == 0) return bytes;
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return file_error(error_kind::bad_input, "read", path, errno);
+    if (bytes.size() + static_cast<std::size_t>(count) > max_file_bytes) return too_large(path);
+    bytes.append(block.data(), static_cast<std::size_t>(count));
+  }
+}
+
+/// With its closing slash.
+std::string folder_of(const std::string& path) {
+  const std::size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
+}
+
+/// Unlike realpath, this also follows a link to a file that does not exist yet.
+std::string behind_links(std::string path) {
+  std::array<char, PATH_MAX> target{};
+  for (int depth = 0; depth < 40; ++depth) {
+    const ssize_t size = ::readlink(path.c_str(), target.data(), target.size());
+    if (size <= 0) break;
+    path = (target[0] == '/' ? "" : folder_of(path)) + std::string(target.data(), static_cast<std::size_t>(size));
+  }
+  return path;
+}
+
+int write_in_place(const std::string& path, std::string_view text) {
+  const descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
+  return file ? write_all(file.get(), text) : errno;
+}
+
+/// Writes a new file beside `path`, and only then gives it that name. A trial stops short of that.
+int write_and_rename(const std::string& path, std::string_view text, const struct stat* old, bool trial) {
+  const std::string folder = folder_of(path);
+  const std::string temporary = folder + ".speedmatrix-" + std::to_string(::getpid()) + ".tmp";
+  ::unlink(temporary.c_str());  // Left by a killed process that had our id.
+  const descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file) return errno;
+  if (old != nullptr) ::fchmod(file.get(), old->st_mode & 0777U);
+  int code = write_all(file.get(), text);
+  if (code == 0 && !trial && (::fsync(file.get()) != 0 || std::rename(temporary.c_str(), path.c_str()) != 0))
+    code = errno;
+  if (code != 0 || trial) {
+    ::unlink(temporary.c_str());
+  } else if (const descriptor directory(::open(folder.c_str(), O_RDONLY | O_CLOEXEC)); directory) {
+    ::fsync(directory.get());  // Makes the new name outlast a power cut, where the file system can.
+  }
+  return code;
+}
+
+int replace_content(const std::string& path, std::string_view text, bool trial) {
+  struct stat old{};
+  if (::stat(path.c_str(), &old) != 0) {
+    return errno == ENOENT ? write_and_rename(behind_links(path), text, nullptr, trial) : errno;
+  }
+  if (S_ISDIR(old.st_mode)) return EISDIR;
+  // A rename would go around the file's own permissions.
+  if (::access(path.c_str(), W_OK) != 0) return errno;
+  if (S_ISREG(old.st_mode)) return write_and_rename(behind_links(path), text, &old, trial);
+  return trial ? 0 : write_in_place(path, text);
+}
+
+}  // namespace
+
+result<std::string> read_file(const std::string& path) {
+  if (path == "-") return read_all(STDIN_FILENO, "standard input");
+  const descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  if (!file) return file_error(error_kind::bad_input, "read", path, errno);
+  return read_all(file.get(), path);
+}
+
+result<void> write_atomically(const std::string& path, std::string_view text) {
+  if (const int code = replace_content(path, text, false)) return file_error(error_kind::broken, "write", path, code);
+  return {};
+}
+
+result<void> check_writable(const std::string& path) {
+  if (const int code = replace_content(path, "\n", true)) return file_error(error_kind::bad_input, "write", path, code);
+  return {};
+}
+
+result<void> print(std::string_view text) {
+  const int code = write_all(STDOUT_FILENO, text);
+  if (code == 0 || code == EPIPE) return {};
+  return error{error_kind::broken, "can't write to standard output: " + std::generic_category().message(code)};
+}
+
+void print_diagnostic(std::string_view text) { write_all(STDERR_FILENO, text); }
+
+}  // namespace speedmatrix::frontend

@@ -1,0 +1,90 @@
+#include "frontend/published/published_sweep.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "frontend/cli/flag_values.hpp"
+#include "frontend/cli/run_flags.hpp"
+#include "frontend/commands/report_text.hpp"
+#include "frontend/host/files.hpp"
+#include "frontend/host/process.hpp"
+#include "frontend/run/run_command.hpp"
+#include "speedmatrix/core/detail/settings.hpp"
+
+namespace speedmatrix::frontend {
+namespace {
+
+std::string program_name(const published_sweep& page) { return page.name + "_sweep"; }
+
+/// Indented, so that Markdown too shows the server's words as they are.
+std::string setup_differences(const published_sweep& page, const sweep_result& measured) {
+  constexpr std::array<std::string_view, 6> compared{"engine",       "engine version", "model",
+                                                     "model length", "prompt cache",   "speculation"};
+  const sweep_result published{.hardware = page.hardware, .engine = page.engine};
+  std::string lines;
+  for (const auto& [name, here, there] :
+       detail::differences(detail::server_settings(measured), detail::server_settings(published))) {
+    if (std::find(compared.begin(), compared.end(), name) == compared.end()) continue;
+    lines += "    " + name + ": " + detail::excerpt(here) + " (published: " + there + ")\n";
+  }
+  return lines.empty() ? "This server matches the published model, version, length, prompt cache and speculation.\n"
+                       : "This server differs from the published set-up:\n\n" + lines;
+}
+
+std::string real_server_advice(const published_sweep& page) {
+  return "That server was simulated. To measure a real one, start it with what\n`" + program_name(page) +
+         " --launch-command` prints, then run\n`" + program_name(page) + " --url http://HOST:8000`.\n";
+}
+
+result<int> print_launch_command(const published_sweep& page) {
+  const engine_info& engine = page.engine;
+  print_diagnostic("The page ran " + engine.name + ' ' + engine.version + "\n(" + engine.repository + ", commit " +
+                   engine.commit + ")\non one " + page.hardware.gpu + ".\n\n");
+  const result<void> printed = print(engine.launch_command + '\n');
+  if (!printed) return printed.error();
+  return exit_status::done;
+}
+
+result<int> run_page(const published_sweep& page, run_flags flags, const flag_names& given) {
+  flags.simulate |= flags.request.server.url.empty() && flags.host.empty() && !flags.port;
+  const bool simulated = flags.simulate;
+  result<run_request> request = make_run_request(std::move(flags), given);
+  if (!request) return request.error();
+
+  run_additions additions;
+  additions.after_report = [&](const sweep_result& measured, const std::string& format) {
+    const std::string comparison = published_comparison_text(page.name, measured, format);
+    return simulated ? comparison + '\n' + real_server_advice(page)
+                     : setup_differences(page, measured) + '\n' + comparison;
+  };
+  if (!simulated) {
+    additions.preferred_model = page.engine.served_model;
+    additions.after_plan = [&](const sweep_result& planned) { return '\n' + setup_differences(page, planned); };
+  }
+  return run_command(std::move(*request), additions);
+}
+
+}  // namespace
+
+int published_sweep_main(const published_sweep& page, int argc, char** argv) {
+  run_flags flags{.request = {.profile = page.name, .settings = page.settings}};
+  bool wants_launch_command = false;
+  command sweep{.name = program_name(page),
+                .summary = "The published sweep of " + page.engine.model + " on an\n" + page.hardware.gpu +
+                           ", set against the page's figures.\nIts plan is the default of every flag.",
+                .examples = {"                                # simulated, in seconds",
+                             "--launch-command                # how to start the server",
+                             "--url localhost:8000 --dry-run  # the plan and its time", "--url localhost:8000"},
+                .groups = run_flag_groups(flags),
+                .run = [&](const flag_names& given) {
+                  return wants_launch_command ? print_launch_command(page) : run_page(page, flags, given);
+                }};
+  sweep.groups.front().flags.push_back(
+      {"--launch-command", "", "Print the page's command for SGLang", sets(wants_launch_command, true)});
+  return program_main(sweep.name, argc, argv, [&](const auto& arguments) { return execute(sweep, arguments); });
+}
+
+}  // namespace speedmatrix::frontend

@@ -1,0 +1,108 @@
+#include "frontend/run/result_store.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <ctime>
+#include <system_error>
+
+#include "frontend/cli/command_line.hpp"
+#include "frontend/commands/report_files.hpp"
+#include "frontend/commands/report_text.hpp"
+#include "frontend/host/file_descriptor.hpp"
+#include "frontend/host/files.hpp"
+#include "speedmatrix/core/detail/text.hpp"
+
+namespace speedmatrix::frontend {
+namespace {
+
+std::optional<struct stat> status_of_file(const std::string& path) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
+}
+
+/// An empty file, as mktemp leaves, has nothing to lose.
+bool has_content(const std::string& path) {
+  const auto status = status_of_file(path);
+  return status && S_ISREG(status->st_mode) && status->st_size > 0;
+}
+
+bool is_standard_output(const struct stat& file) {
+  struct stat output{};
+  return ::fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == file.st_dev && output.st_ino == file.st_ino;
+}
+
+bool is_stream(const std::string& path) {
+  const auto status = status_of_file(path);
+  if (!status || !S_ISCHR(status->st_mode)) return status && S_ISFIFO(status->st_mode);
+  return ::isatty(descriptor(::open(path.c_str(), O_WRONLY | O_NOCTTY | O_NONBLOCK)).get()) == 1;
+}
+
+/// Creates the file, so that two runs that start in one second get different names.
+result<std::string> claim_fresh_name() {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  std::array<char, 64> stem{};
+  std::strftime(stem.data(), stem.size(), "speedmatrix-%Y%m%d-%H%M%S", ::localtime_r(&now, &local));
+  for (int number = 1;; ++number) {
+    std::string name = stem.data() + (number == 1 ? "" : '-' + std::to_string(number)) + ".json";
+    const descriptor file(::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (file) return name;
+    if (errno == EEXIST) continue;
+    return usage_error("can't write '" + name + "': " + std::generic_category().message(errno) +
+                       "; choose a place with --output");
+  }
+}
+
+}  // namespace
+
+result<void> result_store::check() const {
+  const std::string& path = choice_.path;
+  if (path.empty()) return {};
+  const auto status = status_of_file(path);
+  if (path == "-" || (status && S_ISREG(status->st_mode) && is_standard_output(*status))) {
+    return usage_error("--output can't be standard output, which gets the report; --format json prints the result");
+  }
+  if (has_content(path) && !choice_.resume && !choice_.overwrite) {
+    return usage_error('\'' + detail::excerpt(path) +
+                       "' already exists; add --resume to continue it, or --overwrite to replace it");
+  }
+  return check_writable(path);
+}
+
+result<std::optional<sweep_result>> result_store::earlier_run() const {
+  if (!choice_.resume || !has_content(choice_.path)) return std::optional<sweep_result>();
+  result<sweep_result> earlier = open_result(choice_.path);
+  if (!earlier) return earlier.error();
+  return std::optional(std::move(*earlier));
+}
+
+result<void> result_store::begin(const sweep_result& planned) {
+  const bool fresh = choice_.path.empty();
+  if (fresh && planned.simulated) return {};
+  // Again, because waiting for a server can take long.
+  if (result<void> allowed = check(); !allowed) return allowed;
+  const result<std::string> path = fresh ? claim_fresh_name() : choice_.path;
+  if (!path) return path.error();
+  path_ = *path;
+  is_stream_ = is_stream(path_);
+  const result<void> saved = save(planned, false);
+  if (saved) return {};
+  abandon();
+  return usage_error(saved.error().message);
+}
+
+void result_store::abandon() {
+  if (choice_.path.empty() && !path_.empty()) ::unlink(path_.c_str());
+  path_.clear();
+}
+
+result<void> result_store::save(const sweep_result& so_far, bool last) {
+  if (path_.empty() || (is_stream_ && !last)) return {};
+  return write_atomically(path_, result_file_text(so_far));
+}
+
+}  // namespace speedmatrix::frontend

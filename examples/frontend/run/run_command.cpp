@@ -1,0 +1,194 @@
+#include "frontend/run/run_command.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <ctime>
+#include <optional>
+#include <utility>
+
+#include "frontend/cli/command_line.hpp"
+#include "frontend/commands/report_text.hpp"
+#include "frontend/display/plan_text.hpp"
+#include "frontend/host/files.hpp"
+#include "frontend/host/hardware_detection.hpp"
+#include "frontend/host/process.hpp"
+#include "frontend/run/run_observer.hpp"
+#include "frontend/run/sweep_driver.hpp"
+#include "frontend/run/transport_runner.hpp"
+#include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/detail/text.hpp"
+
+namespace speedmatrix::frontend {
+namespace {
+
+std::string utc_now() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", ::gmtime_r(&now, &parts))};
+}
+
+/// The most that any cell still to be measured has open at once.
+int connections_needed(const sweep_result& planned) {
+  const plan& settings = planned.run.settings;
+  int most = settings.search ? *std::max_element(settings.concurrency.begin(), settings.concurrency.end()) : 1;
+  for (const decode_cell& cell : planned.decode) {
+    if (!cell.pending) continue;
+    most = std::max(most, cell.concurrency);
+    if (!cell.request_rate) continue;
+    const double arrivals = *cell.request_rate * to_seconds(settings.warmup + settings.duration);
+    const double with_luck = arrivals + 6 * std::sqrt(arrivals) + 6;
+    most = std::max(most, static_cast<int>(std::min<double>(with_luck, settings.open_loop->max_in_flight)));
+  }
+  return most;
+}
+
+std::ptrdiff_t count_rows(const sweep_result& measured, cell_status status) {
+  const auto has_status = [status](const auto& row) { return row.status == status; };
+  return std::count_if(measured.prefill.begin(), measured.prefill.end(), has_status) +
+         std::count_if(measured.decode.begin(), measured.decode.end(), has_status);
+}
+
+class run_session {
+ public:
+  run_session(run_request request, const run_additions& additions, server_link& link)
+      : request_(std::move(request)), additions_(additions), link_(link) {
+    catch_interrupts(display_.is_live());
+  }
+
+  result<int> run() {
+    if (const result<void> usable = request_.dry_run ? result<void>() : store_.check(); !usable) return usable.error();
+    result<std::optional<sweep_result>> earlier = store_.earlier_run();
+    if (!earlier) return earlier.error();
+    if (request_.output.resume && !*earlier) request_.notices.emplace_back("there is nothing to resume yet");
+    for (const std::string& notice : request_.notices) observer_.on_note(notice);
+    if (const result<void> ready = look_around(); !ready) return ready.error();
+
+    const result<sweep_result> measured =
+        driver_.run(std::move(request_.settings), {.hardware = request_.hardware,
+                                                   .engine = request_.engine,
+                                                   .estimated_kv_budget = request_.estimated_kv_budget,
+                                                   .resume_from = std::move(*earlier),
+                                                   .dry_run = request_.dry_run,
+                                                   .started_at = utc_now(),
+                                                   .observer = &observer_});
+    display_.end_progress();
+    if (!measured || refusal_) {
+      store_.abandon();
+      return refusal_ ? *refusal_ : measured.error();
+    }
+    return request_.dry_run ? show_plan(*measured) : conclude(*measured);
+  }
+
+ private:
+  /// The model and the hardware go into the sweep, yet depend on what the server is.
+  result<void> look_around() {
+    const bool picks_model = request_.settings.model.empty() && !additions_.preferred_model.empty();
+    const std::optional<int> local_port = link_.local_port();
+    if (!picks_model && !request_.probes.server_is_local.value_or(local_port.has_value())) return {};
+    const result<sweep_result> seen = driver_.discover(request_.settings);
+    if (!seen) return seen.error();
+    if (picks_model && lists_model(link_, additions_.preferred_model))
+      request_.settings.model = additions_.preferred_model;
+
+    host_survey survey = survey_host(request_, local_port, seen->simulated);
+    for (const std::string& note : survey.notes) observer_.on_note(note);
+    request_.hardware = std::move(survey.hardware);
+    if (!survey.gpus.empty() && request_.probes.monitor_gpus && !request_.dry_run) observer_.monitor(survey.gpus);
+    return {};
+  }
+
+  void on_plan(const sweep_result& planned, nanoseconds expected_time) {
+    plan_ = plan_text(planned, expected_time);
+    const std::string addition = additions_.after_plan ? additions_.after_plan(planned) : "";
+    if (const result<void> ready = request_.dry_run ? result<void>() : prepare(planned); !ready) {
+      refusal_ = ready.error();
+      return driver_.stop();
+    }
+    if (!store_.path().empty()) plan_ += plan_entry("Result", store_.path());
+    plan_ += addition;
+    if (request_.dry_run) return;
+    display_.show(planned);
+    display_.say(plan_ + (display_.is_live() ? "" : "\n"));
+    display_.flush();
+  }
+
+  result<void> prepare(const sweep_result& planned) {
+    const bool uses_sockets = !request_.server.url.empty();
+    const result<void> room = uses_sockets ? reserve_connections(connections_needed(planned)) : result<void>();
+    return room ? store_.begin(planned) : room;
+  }
+
+  result<int> show_plan(const sweep_result& planned) {
+    const bool as_text = request_.format == "text";
+    if (!as_text) display_.say(plan_);
+    const result<void> printed = print(as_text ? plan_ : report_text(planned, request_.format));
+    if (!printed) return printed.error();
+    return exit_status::done;
+  }
+
+  result<void> show_report(const sweep_result& measured) {
+    const bool can_append = request_.format == "text" || request_.format == "markdown";
+    const std::string addition =
+        additions_.after_report ? '\n' + additions_.after_report(measured, can_append ? request_.format : "text") : "";
+    display_.say("\n");
+    display_.flush();
+    result<void> printed = print(report_text(measured, request_.format) + (can_append ? addition : ""));
+    if (!can_append) display_.say(addition);
+    return printed;
+  }
+
+  result<int> conclude(const sweep_result& measured) {
+    const result<void> saved = store_.save(measured, true);
+    const result<void> printed = show_report(measured);
+    const run_outcome outcome = measured.run.outcome;
+    const auto failures = count_rows(measured, cell_status::failed);
+
+    std::string closing;
+    if (outcome == run_outcome::interrupted) closing += "Interrupted.\n";
+    if (outcome == run_outcome::server_lost) closing += "The server was lost, and the sweep ended early.\n";
+    if (failures > 0) closing += detail::counted(failures, "row") + " failed.\n";
+    if (!printed) closing += "The report is lost: " + printed.error().message + ".\n";
+    if (!saved) closing += "The result file is not up to date: " + saved.error().message + ".\n";
+    const bool all_well = closing.empty();
+    if (count_rows(measured, cell_status::valid) + count_rows(measured, cell_status::looped) == 0) {
+      closing += "Nothing was measured; the report says why.\n";
+    }
+    if (const std::string path = detail::printable(store_.path()); !path.empty()) {
+      if (saved) closing += "Saved to " + path + '\n';
+      if (outcome != run_outcome::finished || failures > 0) {
+        closing += "To measure the rest, run this again with --output " + path + " --resume" +
+                   (request_.output.overwrite ? " in place of --overwrite\n" : "\n");
+      }
+    }
+    if (!closing.empty()) display_.say('\n' + closing);
+    if (outcome == run_outcome::interrupted) return exit_status::interrupted;
+    return all_well ? exit_status::done : exit_status::failed;
+  }
+
+  run_request request_;
+  const run_additions& additions_;
+  server_link& link_;
+  progress_display display_{request_.display};
+  result_store store_{request_.output};
+  run_observer observer_{display_, store_,
+                         [this](const sweep_result& planned, nanoseconds time) { on_plan(planned, time); }};
+  sweep_driver driver_{link_};
+  std::string plan_;
+  std::optional<error> refusal_;  ///< Why we stopped the sweep before any load.
+};
+
+}  // namespace
+
+result<int> run_command(run_request request, const run_additions& additions) {
+  const auto link = request.server.url.empty() ? make_simulated_link(request.profile) : make_live_link(request.server);
+  if (!link) return link.error();
+  if (request.hardware.type.empty()) request.hardware.type = (*link)->in_place_of_hardware();
+  result<int> status = run_session(std::move(request), additions, **link).run();
+  if (status) return status;
+  return error{status.error().kind, (*link)->server().redact(status.error().message)};
+}
+
+}  // namespace speedmatrix::frontend

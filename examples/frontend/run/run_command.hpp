@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "frontend/run/run_request.hpp"
+#include "speedmatrix/core/result.hpp"
+#include "speedmatrix/core/sweep_result.hpp"
+
+namespace speedmatrix::frontend {
+
+/// What a program for one particular sweep adds to `run`.
+struct run_additions {
+  std::string preferred_model{};  ///< Measured if the server lists it and the plan names none.
+  std::function<std::string(const sweep_result& planned)> after_plan{};  ///< Plain text.
+  /// In "text" or "markdown". After a report in any other format it goes to standard error.
+  std::function<std::string(const sweep_result& measured, const std::string& format)> after_report{};
+};
+
+/// Carries out a sweep: progress on standard error, the result in its file, the report on standard output.
+result<int> run_command(run_request request, const run_additions& additions = {});
+
+}  // namespace speedmatrix::frontend

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "frontend/display/progress_display.hpp"
+#include "frontend/host/gpu_monitor.hpp"
+#include "frontend/run/result_store.hpp"
+#include "speedmatrix/sweep/observer.hpp"
+
+namespace speedmatrix::frontend {
+
+/// Passes a running sweep on to the display and the result file, and answers for the GPUs.
+class run_observer final : public sweep_observer {
+ public:
+  using plan_handler = std::function<void(const sweep_result& planned, nanoseconds expected_time)>;
+
+  run_observer(progress_display& display, result_store& store, plan_handler on_plan)
+      : display_(display), store_(store), on_plan_(std::move(on_plan)) {}
+
+  void monitor(const std::vector<gpu_reading>& gpus) { monitor_.emplace(gpus); }
+
+  void on_plan(const sweep_result& planned, nanoseconds expected_time) override;
+  void on_progress(const sweep_progress& progress) override;
+  void on_note(std::string_view note) override;
+  void on_prefill(const prefill_point& point, const sweep_result& so_far) override;
+  void on_cell(const decode_cell& cell, const sweep_result& so_far) override;
+  std::optional<gpu_usage> gpu_usage_between(time_point start, time_point end) override;
+
+ private:
+  void on_row(const std::string& line, bool clean, const sweep_result& so_far);
+
+  progress_display& display_;
+  result_store& store_;
+  plan_handler on_plan_;
+  std::optional<gpu_monitor> monitor_;
+  int steps_done_{0};
+  int steps_{0};
+  bool saving_fails_{false};
+};
+
+}  // namespace speedmatrix::frontend
