@@ -124,11 +124,11 @@ TEST(live_view, before_the_plan_there_is_only_the_phase) {
 }
 
 TEST(progress_text, times_are_as_rough_as_the_estimate) {
-  EXPECT_EQ(rough_time(0s), "1 s");
-  EXPECT_EQ(rough_time(98s), "98 s");
-  EXPECT_EQ(rough_time(100s), "2 min");
-  EXPECT_EQ(rough_time(3590s), "1 h 00 min");
-  EXPECT_EQ(rough_time(135min), "2 h 15 min");
+  EXPECT_EQ(rounded_time_text(0s), "1 s");
+  EXPECT_EQ(rounded_time_text(98s), "98 s");
+  EXPECT_EQ(rounded_time_text(100s), "2 min");
+  EXPECT_EQ(rounded_time_text(3590s), "1 h 00 min");
+  EXPECT_EQ(rounded_time_text(135min), "2 h 15 min");
 }
 
 TEST(progress_text, a_row_is_one_line_whatever_the_server_said) {

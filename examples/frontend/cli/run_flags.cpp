@@ -173,12 +173,12 @@ flag_group facts_group(run_request& request) {
 }
 
 flag_group host_group(run_request& request) {
-  probe_choice& probes = request.probes;
+  detection_options& detection = request.detection;
   return {"This host",
           {{"--server-location", "local|remote", "Whether the server runs here (by its address)",
-            one_of<std::optional<bool>>(probes.server_is_local, {{"local", true}, {"remote", false}})},
-           {"--gpu-ids", "LIST", "The server's GPUs (those that hold a model)", into(probes.gpu_ids, parse_gpu_ids)},
-           {"--no-hw-monitor", "", "Don't sample power with nvidia-smi", sets(probes.monitor_gpus, false)},
+            one_of<std::optional<bool>>(detection.server_is_local, {{"local", true}, {"remote", false}})},
+           {"--gpu-ids", "LIST", "The server's GPUs (those that hold a model)", into(detection.gpu_ids, parse_gpu_ids)},
+           {"--no-hw-monitor", "", "Don't sample power with nvidia-smi", sets(detection.monitor_gpus, false)},
            {"--display-mode", "MODE", "Progress: auto, live or plain",
             one_of(request.display, {{"auto", display_mode::automatic},
                                      {"live", display_mode::live},

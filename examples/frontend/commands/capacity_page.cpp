@@ -32,7 +32,7 @@ std::string describe_model(const std::string& label, const model_config& model) 
                                detail::counted(shape.sliding_layers, "layer"));
 }
 
-std::string bytes_a_token_sum(const kv_geometry& shape, int gpus) {
+std::string bytes_per_token_text(const kv_geometry& shape, int gpus) {
   const std::string layers = detail::counted(cached_layers(shape), "layer");
   const std::string elements =
       shape.latent_dim > 0 ? layers + " × " + detail::grouped(shape.latent_dim) + " latent"
@@ -49,8 +49,8 @@ std::string budget_arithmetic(const sized_model& sized) {
   std::string text = describe_model("Model", sized.model);
   if (sized.draft) text += describe_model("Draft", *sized.draft);
   if (gpus > 1) text += labelled_line("GPUs", detail::grouped(gpus) + "; the bytes below are those on each");
-  text += labelled_line("Bytes a token", bytes_a_token_sum(setup.model, gpus));
-  if (setup.draft) text += labelled_line("  and draft", bytes_a_token_sum(*setup.draft, gpus));
+  text += labelled_line("Bytes a token", bytes_per_token_text(setup.model, gpus));
+  if (setup.draft) text += labelled_line("  and draft", bytes_per_token_text(*setup.draft, gpus));
   text +=
       labelled_line("KV memory", detail::compact(setup.memory_fraction) + " × " + gib(setup.gpu_memory_bytes) + " − " +
                                      gib(setup.weight_bytes / gpus) + " of weights = " + gib(setup.pool_bytes()));

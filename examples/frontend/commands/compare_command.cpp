@@ -20,9 +20,9 @@ result<comparison> compare_files(const compare_arguments& arguments) {
   if (arguments.baseline == "-" && arguments.candidate == "-") {
     return error{error_kind::bad_input, "only one of the two results can come from standard input"};
   }
-  auto baseline = open_result(arguments.baseline);
+  auto baseline = read_result_file(arguments.baseline);
   if (!baseline) return baseline.error();
-  auto candidate = open_result(arguments.candidate);
+  auto candidate = read_result_file(arguments.candidate);
   if (!candidate) return candidate.error();
 
   const bool refused = baseline->simulated != candidate->simulated && !options.allow_simulated;
@@ -38,7 +38,7 @@ result<int> compare_command(const compare_arguments& arguments) {
   if (!both) return both.error();
   const auto report = render_comparison(*both, chosen_format(arguments.format, arguments.output));
   if (!report) return report.error();
-  const auto written = deliver_report(*report, arguments.output, {arguments.baseline, arguments.candidate});
+  const auto written = write_report(*report, arguments.output, {arguments.baseline, arguments.candidate});
   if (!written) return written.error();
   return both->regressed() ? 1 : 0;
 }

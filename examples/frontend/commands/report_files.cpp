@@ -9,7 +9,7 @@
 
 namespace speedmatrix::frontend {
 
-result<sweep_result> open_result(const std::string& path) {
+result<sweep_result> read_result_file(const std::string& path) {
   const auto bytes = read_file(path);
   if (!bytes) return bytes.error();
   auto measured = read_result(*bytes);
@@ -30,8 +30,7 @@ std::string chosen_format(const std::string& asked, const std::string& output) {
   return "text";
 }
 
-result<void> deliver_report(std::string_view report, const std::string& output,
-                            const std::vector<std::string>& inputs) {
+result<void> write_report(std::string_view report, const std::string& output, const std::vector<std::string>& inputs) {
   if (output.empty() || output == "-") return print(report);
   const auto refusal = [&](const std::string& why) {
     return error{error_kind::bad_input, "--output " + detail::printable(output) + ' ' + why};

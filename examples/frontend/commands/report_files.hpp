@@ -12,13 +12,13 @@
 namespace speedmatrix::frontend {
 
 /// The result in a file, or in standard input for "-". An error names the file.
-result<sweep_result> open_result(const std::string& path);
+result<sweep_result> read_result_file(const std::string& path);
 
 /// The format that was asked for; else the one that `output`'s extension implies; else text.
 std::string chosen_format(const std::string& asked, const std::string& output);
 
 /// Writes `report` to `output`, or to standard output if that is empty or "-". It never replaces one of `inputs`, nor
 /// any other measured result.
-result<void> deliver_report(std::string_view report, const std::string& output, const std::vector<std::string>& inputs);
+result<void> write_report(std::string_view report, const std::string& output, const std::vector<std::string>& inputs);
 
 }  // namespace speedmatrix::frontend

@@ -19,32 +19,32 @@ namespace speedmatrix::frontend {
 namespace {
 
 // Select Graphic Rendition codes. No meaning rests on them alone.
-namespace ink {
+namespace ansi {
 constexpr std::string_view plain;
 constexpr std::string_view bold = "1";
 constexpr std::string_view dim = "2";
 constexpr std::string_view red = "31";
 constexpr std::string_view yellow = "33";
 constexpr std::string_view cyan = "36";
-}  // namespace ink
+}  // namespace ansi
 
 constexpr int label_width = 7;
 constexpr int narrowest_column = 8;
 constexpr int widest_column = 15;  // "over capacity" and a gap.
 
 /// Text that is all our own, in which each character takes one column.
-struct inked_text {
+struct colored_text {
   std::string text{};
-  std::string_view ink{};
+  std::string_view color{};
 };
 
-using frame_line = std::vector<inked_text>;
+using frame_line = std::vector<colored_text>;
 
 int columns_of(std::string_view text) {
   return static_cast<int>(std::count_if(text.begin(), text.end(), std::not_fn(detail::is_utf8_continuation)));
 }
 
-inked_text right_aligned(inked_text piece, int width) {
+colored_text right_aligned(colored_text piece, int width) {
   piece.text.insert(0, static_cast<std::size_t>(std::max(0, width - columns_of(piece.text))), ' ');
   return piece;
 }
@@ -52,12 +52,12 @@ inked_text right_aligned(inked_text piece, int width) {
 std::string drawn(const frame_line& line, const screen& size) {
   std::string text;
   int room = size.columns - 1;  // Some terminals wrap on the last column.
-  for (const inked_text& piece : line) {
+  for (const colored_text& piece : line) {
     std::string_view shown = piece.text;
     while (!shown.empty() && columns_of(shown) > room) shown = detail::utf8_prefix(shown, shown.size() - 1);
     room -= columns_of(shown);
-    const bool inked = size.color && !piece.ink.empty() && !shown.empty();
-    text += inked ? "\x1b[" + std::string(piece.ink) + 'm' + std::string(shown) + "\x1b[0m" : std::string(shown);
+    const bool colored = size.color && !piece.color.empty() && !shown.empty();
+    text += colored ? "\x1b[" + std::string(piece.color) + 'm' + std::string(shown) + "\x1b[0m" : std::string(shown);
   }
   return text;
 }
@@ -70,15 +70,15 @@ std::string short_rate(double rate) {
 }
 
 template <class Row>
-inked_text finished_entry(const Row& row, const std::optional<double>& rate, int width) {
-  if (row.pending) return {"·", ink::dim};
+colored_text finished_entry(const Row& row, const std::optional<double>& rate, int width) {
+  if (row.pending) return {"·", ansi::dim};
   if (row.status == cell_status::valid && rate) {
-    return row.warnings.empty() ? inked_text{short_rate(*rate)} : inked_text{'!' + short_rate(*rate), ink::yellow};
+    return row.warnings.empty() ? colored_text{short_rate(*rate)} : colored_text{'!' + short_rate(*rate), ansi::yellow};
   }
-  const std::string words(status_words(row.status));
-  if (row.status == cell_status::failed) return {words, ink::red};
-  if (row.status == cell_status::looped) return {words, ink::yellow};
-  return {columns_of(words) < width ? words : words.substr(0, words.find(' ')), ink::dim};
+  const std::string words(status_text(row.status));
+  if (row.status == cell_status::failed) return {words, ansi::red};
+  if (row.status == cell_status::looped) return {words, ansi::yellow};
+  return {columns_of(words) < width ? words : words.substr(0, words.find(' ')), ansi::dim};
 }
 
 /// The cells of one load, with the prefill points as a first column.
@@ -110,12 +110,12 @@ class live_matrix {
     const auto contexts = around(contexts_, current_context, height - 2);
 
     std::vector<frame_line> lines{title(columns.size() < columns_.size() || contexts.size() < contexts_.size())};
-    lines.push_back({{"Context", ink::bold}});
+    lines.push_back({{"Context", ansi::bold}});
     for (const row_key& column : columns) {
-      lines.back().push_back(right_aligned({column.mode.empty() ? "Prefill" : column_name(column), ink::bold}, width));
+      lines.back().push_back(right_aligned({column.mode.empty() ? "Prefill" : column_name(column), ansi::bold}, width));
     }
     for (const std::int64_t context : contexts) {
-      lines.push_back({right_aligned({detail::context_label(context), ink::bold}, label_width)});
+      lines.push_back({right_aligned({detail::context_label(context), ansi::bold}, label_width)});
       for (row_key row : columns) {
         row.context = context;
         lines.back().push_back(right_aligned(entry(row, width), width));
@@ -147,14 +147,14 @@ class live_matrix {
                                      : last.request_rate             ? "Total tok/s by arrival rate"
                                      : last.mode == load_mode::burst ? "Total tok/s of a burst, by concurrency"
                                                                      : "Total tok/s by concurrency";
-    return {{so_far_.simulated ? "SIMULATED · " : "", ink::yellow},
+    return {{so_far_.simulated ? "SIMULATED · " : "", ansi::yellow},
             {std::string(subject)},
-            {is_part ? " (in part)" : "", ink::dim}};
+            {is_part ? " (in part)" : "", ansi::dim}};
   }
 
-  inked_text entry(const row_key& row, int width) const {
+  colored_text entry(const row_key& row, int width) const {
     if (row == progress_.row) {
-      return {'>' + (progress_.tokens_per_second ? short_rate(*progress_.tokens_per_second) : "…"), ink::cyan};
+      return {'>' + (progress_.tokens_per_second ? short_rate(*progress_.tokens_per_second) : "…"), ansi::cyan};
     }
     for (const prefill_point& point : so_far_.prefill) {
       if (key_of(point) == row) return finished_entry(point, point.tokens_per_second, width);
@@ -184,8 +184,8 @@ frame_line activity_line(const progress_snapshot& progress, int screen_columns) 
   if (progress.phase == sweep_phase::measuring) {
     const long length = std::clamp(screen_columns - columns_of(line.front().text) - 26, 0, 40);
     const long filled = std::lround(progress.fraction * static_cast<double>(length));
-    line.push_back({' ' + repeated("█", filled), ink::cyan});
-    line.push_back({repeated("░", length - filled), ink::dim});
+    line.push_back({' ' + repeated("█", filled), ansi::cyan});
+    line.push_back({repeated("░", length - filled), ansi::dim});
     line.push_back(right_aligned({detail::percent_text(progress.fraction)}, 5));
   }
   if (progress.tokens_per_second) line.push_back({"  " + detail::grouped(*progress.tokens_per_second, 1) + " tok/s"});
@@ -199,7 +199,7 @@ std::vector<std::string> live_frame(const sweep_result& so_far, const progress_s
   std::vector<frame_line> lines = live_matrix(so_far, progress).lines(size.columns, height - 3);
   if (!lines.empty()) lines.emplace_back();
   if (height >= 1) lines.push_back(activity_line(progress, size.columns));
-  if (height >= 2 && progress.steps > 0) lines.push_back({{outlook_text(progress), ink::dim}});
+  if (height >= 2 && progress.steps > 0) lines.push_back({{time_left_text(progress), ansi::dim}});
 
   std::vector<std::string> frame;
   frame.reserve(lines.size());

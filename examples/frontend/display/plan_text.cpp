@@ -75,7 +75,7 @@ std::string skipped_entry(const sweep_result& planned, cell_status status) {
   std::for_each(planned.prefill.begin(), planned.prefill.end(), add);
   std::for_each(planned.decode.begin(), planned.decode.end(), add);
   if (rows.empty()) return {};
-  return plan_entry("Skipped", std::string(status_words(status)) + ": " + rows) + plan_entry("", '(' + example + ')');
+  return plan_entry("Skipped", std::string(status_text(status)) + ": " + rows) + plan_entry("", '(' + example + ')');
 }
 
 std::string work_entries(const sweep_result& planned, nanoseconds expected_time) {
@@ -95,9 +95,9 @@ std::string work_entries(const sweep_result& planned, nanoseconds expected_time)
                        : planned.run.settings.burst        ? "; the time for prefill and bursts is a guess"
                                                            : "; the time for prefill is a guess";
   return resumed +
-         plan_entry("Time", "about " + rough_time(expected_time) + " for " + detail::counted(points, "prefill point") +
-                                " and " + (searches ? "a search at each context" : detail::counted(cells, "cell")) +
-                                remark);
+         plan_entry("Time", "about " + rounded_time_text(expected_time) + " for " +
+                                detail::counted(points, "prefill point") + " and " +
+                                (searches ? "a search at each context" : detail::counted(cells, "cell")) + remark);
 }
 
 }  // namespace

@@ -59,19 +59,19 @@ std::string frame_below_cursor(const std::vector<std::string>& frame) {
   return text + "\x1b[J\x1b[" + std::to_string(frame.size()) + "A\r\x1b[?7h\x1b[?25h";
 }
 
-std::string sign_of_life(const progress_snapshot& progress) {
+std::string heartbeat_line(const progress_snapshot& progress) {
   std::string line = "  … " + activity_text(progress);
   if (progress.phase == sweep_phase::measuring) line += ' ' + detail::percent_text(progress.fraction);
   if (progress.tokens_per_second) line += ", " + detail::grouped(*progress.tokens_per_second, 1) + " tok/s";
-  return line + (progress.steps > 0 ? " (" + outlook_text(progress) + ")\n" : "\n");
+  return line + (progress.steps > 0 ? " (" + time_left_text(progress) + ")\n" : "\n");
 }
 
 }  // namespace
 
-/// The lock guards only the hand-over of `mail`: it is never held while formatting or writing.
+/// The lock guards only the hand-over of `display_state`: it is never held while formatting or writing.
 class progress_display::writer {
  public:
-  struct mail {
+  struct display_state {
     std::string lines{};
     std::shared_ptr<const sweep_result> so_far{std::make_shared<sweep_result>()};
     progress_snapshot progress{};
@@ -83,14 +83,14 @@ class progress_display::writer {
   explicit writer(bool live) : live_(live) {}
 
   /// For the next frame.
-  void leave(const auto& change) {
+  void update(const auto& change) {
     const std::scoped_lock lock(mutex_);
-    change(mail_);
+    change(state_);
   }
 
   /// For now.
-  void post(const auto& change) {
-    leave([&](mail& next) {
+  void update_and_wake(const auto& change) {
+    update([&](display_state& next) {
       change(next);
       ++next.posted;
     });
@@ -99,35 +99,39 @@ class progress_display::writer {
 
   bool wait_until_written() {
     std::unique_lock lock(mutex_);
-    const auto written = [&] { return written_ == mail_.posted; };
+    const auto written = [&] { return written_ == state_.posted; };
     stuck_ = !changed_.wait_for(lock, stuck_ ? longest_flush / 20.0 : longest_flush, written);
     return !stuck_;
   }
 
   void run() {
     for (bool closed = false; !closed;) {
-      const mail next = collect();
+      const display_state next = wait_for_state();
       write(next);
       closed = next.closed;
-      leave([&](mail&) { written_ = next.posted; });
+      update([&](display_state&) { written_ = next.posted; });
       changed_.notify_all();
     }
   }
 
  private:
-  mail collect() {
+  display_state wait_for_state() {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, frame_interval, [&] { return written_ != mail_.posted; });
-    return {
-        std::exchange(mail_.lines, {}), mail_.so_far, mail_.progress, mail_.in_progress, mail_.closed, mail_.posted};
+    changed_.wait_for(lock, frame_interval, [&] { return written_ != state_.posted; });
+    return {std::exchange(state_.lines, {}),
+            state_.so_far,
+            state_.progress,
+            state_.in_progress,
+            state_.closed,
+            state_.posted};
   }
 
-  void write(const mail& next) {
+  void write(const display_state& next) {
     const auto now = std::chrono::steady_clock::now();
     const bool draws = live_ && next.in_progress && !in_background();
     std::string text = on_screen_ && (!draws || !next.lines.empty()) ? "\r\x1b[J" + next.lines : next.lines;
     if (draws) text += frame_below_cursor(live_frame(*next.so_far, next.progress, current_screen()));
-    if (text.empty() && next.in_progress && now - last_write_ >= longest_silence) text = sign_of_life(next.progress);
+    if (text.empty() && next.in_progress && now - last_write_ >= longest_silence) text = heartbeat_line(next.progress);
     on_screen_ = draws;
     if (text.empty()) return;
     print_diagnostic(text);
@@ -136,7 +140,7 @@ class progress_display::writer {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  mail mail_;
+  display_state state_;
   std::uint64_t written_{0};
   bool stuck_{false};
 
@@ -150,24 +154,24 @@ progress_display::progress_display(display_mode mode)
     : live_(wants_live_view(mode)), writer_(std::make_shared<writer>(live_)), thread_(&writer::run, writer_) {}
 
 progress_display::~progress_display() {
-  writer_->post([](writer::mail& next) {
+  writer_->update_and_wake([](writer::display_state& next) {
     next.in_progress = false;
     next.closed = true;
   });
   writer_->wait_until_written() ? thread_.join() : thread_.detach();
 }
 
-void progress_display::say(const std::string& lines) {
-  writer_->post([&](writer::mail& next) { next.lines += lines; });
+void progress_display::write_lines(const std::string& lines) {
+  writer_->update_and_wake([&](writer::display_state& next) { next.lines += lines; });
 }
 
 void progress_display::show(const sweep_progress& progress) {
-  writer_->leave([&](writer::mail& next) { next.progress = snapshot_of(progress); });
+  writer_->update([&](writer::display_state& next) { next.progress = snapshot_of(progress); });
 }
 
 void progress_display::show(const sweep_result& so_far) {
   auto copy = std::make_shared<const sweep_result>(so_far);
-  writer_->leave([&](writer::mail& next) {
+  writer_->update([&](writer::display_state& next) {
     next.so_far.swap(copy);
     next.progress.row.reset();  // That row now has its figure.
     next.progress.tokens_per_second.reset();
@@ -175,7 +179,7 @@ void progress_display::show(const sweep_result& so_far) {
 }
 
 void progress_display::end_progress() {
-  writer_->post([](writer::mail& next) { next.in_progress = false; });
+  writer_->update_and_wake([](writer::display_state& next) { next.in_progress = false; });
   flush();
 }
 

@@ -23,7 +23,7 @@ class progress_display {
   bool is_live() const { return live_; }
 
   /// Whole lines, which stay above the live view.
-  void say(const std::string& lines);
+  void write_lines(const std::string& lines);
 
   void show(const sweep_progress& progress);
   void show(const sweep_result& so_far);
@@ -31,7 +31,7 @@ class progress_display {
   /// Takes the live view off the screen for good, so that the page can follow.
   void end_progress();
 
-  /// Waits until everything said is written, or until it is clear that nobody reads.
+  /// Waits until all lines are written, or until it is clear that nobody reads.
   void flush();
 
  private:

@@ -28,7 +28,7 @@ template <class Row>
 std::string finished_line(const Row& row, const std::optional<double>& rate, int decimals) {
   const std::string name = row_name(key_of(row)) + ": ";
   if (row.status != cell_status::valid) {
-    return name + std::string(status_words(row.status)) + ": " + detail::printable(row.reason);
+    return name + std::string(status_text(row.status)) + ": " + detail::printable(row.reason);
   }
   std::vector<std::string> parts;
   if (rate) parts.push_back(detail::grouped(*rate, decimals) + " tok/s");
@@ -56,7 +56,7 @@ progress_snapshot snapshot_of(const sweep_progress& progress) {
   return snapshot;
 }
 
-std::string rough_time(nanoseconds span) {
+std::string rounded_time_text(nanoseconds span) {
   const double seconds = to_seconds(span);
   if (seconds < 99) return std::to_string(std::max(1L, std::lround(seconds))) + " s";
   const long minutes = std::lround(seconds / 60);
@@ -75,7 +75,7 @@ std::string row_name(const row_key& row) {
   return context + " × " + column_name(row) + (row.mode == load_mode::sustained ? "" : ' ' + row.mode);
 }
 
-std::string_view status_words(cell_status status) {
+std::string_view status_text(cell_status status) {
   switch (status) {
     case cell_status::valid: return "valid";
     case cell_status::looped: return "looped";
@@ -90,10 +90,10 @@ std::string activity_text(const progress_snapshot& progress) {
   return (progress.row ? row_name(*progress.row) + ": " : "") + std::string(phase_words(progress.phase));
 }
 
-std::string outlook_text(const progress_snapshot& progress) {
+std::string time_left_text(const progress_snapshot& progress) {
   if (progress.steps == 0) return {};
   return "step " + std::to_string(std::min(progress.steps_done + 1, progress.steps)) + " of " +
-         std::to_string(progress.steps) + ", about " + rough_time(progress.time_left) + " left";
+         std::to_string(progress.steps) + ", about " + rounded_time_text(progress.time_left) + " left";
 }
 
 std::string row_line(const prefill_point& point) { return finished_line(point, point.tokens_per_second, 0); }

@@ -39,7 +39,7 @@ struct progress_snapshot {
 progress_snapshot snapshot_of(const sweep_progress& progress);
 
 /// "45 s", "14 min", "1 h 05 min"
-std::string rough_time(nanoseconds span);
+std::string rounded_time_text(nanoseconds span);
 
 /// "4" for a concurrency, "0.5/s" for a rate.
 std::string column_name(const row_key& row);
@@ -47,13 +47,13 @@ std::string column_name(const row_key& row);
 /// "prefill 8K", "8K × 4", "8K × 4 burst", "8K at 0.5/s"
 std::string row_name(const row_key& row);
 
-std::string_view status_words(cell_status status);
+std::string_view status_text(cell_status status);
 
 /// "8K × 4: measuring"
 std::string activity_text(const progress_snapshot& progress);
 
 /// "step 12 of 33, about 14 min left", or nothing before the steps are known.
-std::string outlook_text(const progress_snapshot& progress);
+std::string time_left_text(const progress_snapshot& progress);
 
 /// A finished row on one line: its figures and warnings, or its status and reason.
 std::string row_line(const prefill_point& point);

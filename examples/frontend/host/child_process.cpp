@@ -21,7 +21,7 @@ namespace {
 constexpr std::size_t longest_line = 4096;
 
 /// A copy of one of our sockets in the child would keep its request alive after we close it.
-void give_only_streams(posix_spawn_file_actions_t& actions, int output) {
+void inherit_only_standard_streams(posix_spawn_file_actions_t& actions, int output) {
   ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
@@ -32,7 +32,7 @@ void give_only_streams(posix_spawn_file_actions_t& actions, int output) {
 }
 
 /// In a process group of its own, which Ctrl-C does not reach. If we are killed, its next write ends it.
-void set_apart(posix_spawnattr_t& attributes) {
+void detach_from_terminal(posix_spawnattr_t& attributes) {
   sigset_t restored;
   sigemptyset(&restored);
   sigaddset(&restored, SIGPIPE);
@@ -46,7 +46,7 @@ child_process::child_process(std::vector<std::string> command) {
   std::array<int, 2> ends{};
   if (::pipe(ends.data()) != 0) return;
   output_.reset(ends[0]);
-  const descriptor input(ends[1]);
+  const file_descriptor input(ends[1]);
 
   std::vector<char*> argv(command.size() + 1, nullptr);
   for (std::size_t i = 0; i < command.size(); ++i) argv[i] = command[i].data();
@@ -54,8 +54,8 @@ child_process::child_process(std::vector<std::string> command) {
   posix_spawnattr_t attributes;
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawnattr_init(&attributes);
-  give_only_streams(actions, input.get());
-  set_apart(attributes);
+  inherit_only_standard_streams(actions, input.get());
+  detach_from_terminal(attributes);
   if (::posix_spawnp(&id_, argv[0], &actions, &attributes, argv.data(), environ) != 0) {
     id_ = 0;
     output_.reset();
@@ -73,10 +73,10 @@ child_process::~child_process() {
   }
 }
 
-std::optional<std::string> child_process::read_line(std::chrono::milliseconds patience) {
+std::optional<std::string> child_process::read_line(std::chrono::milliseconds timeout) {
   if (unread_.find('\n') == std::string::npos && !ended()) {
     pollfd wanted{output_.get(), POLLIN, 0};
-    if (::poll(&wanted, 1, static_cast<int>(patience.count())) != 1) return std::nullopt;
+    if (::poll(&wanted, 1, static_cast<int>(timeout.count())) != 1) return std::nullopt;
     std::array<char, longest_line> block{};
     const ssize_t count = ::read(output_.get(), block.data(), block.size());
     if (count > 0 && unread_.size() <= longest_line) {

@@ -20,14 +20,14 @@ class child_process {
   ~child_process();
 
   /// The next line, or nothing if none came in time.
-  std::optional<std::string> read_line(std::chrono::milliseconds patience);
+  std::optional<std::string> read_line(std::chrono::milliseconds timeout);
 
   /// It never started, or has closed its output.
   bool ended() const { return !output_; }
 
  private:
   pid_t id_{0};
-  descriptor output_;
+  file_descriptor output_;
   std::string unread_;
 };
 

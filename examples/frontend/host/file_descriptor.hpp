@@ -5,12 +5,12 @@
 namespace speedmatrix::frontend {
 
 /// Owns a file descriptor, or the -1 of a failed call.
-class descriptor {
+class file_descriptor {
  public:
-  explicit descriptor(int number = -1) : number_(number) {}
-  descriptor(const descriptor&) = delete;
-  descriptor& operator=(const descriptor&) = delete;
-  ~descriptor() { reset(); }
+  explicit file_descriptor(int number = -1) : number_(number) {}
+  file_descriptor(const file_descriptor&) = delete;
+  file_descriptor& operator=(const file_descriptor&) = delete;
+  ~file_descriptor() { reset(); }
 
   explicit operator bool() const { return number_ >= 0; }
   int get() const { return number_; }

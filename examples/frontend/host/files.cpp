@@ -67,7 +67,7 @@ std::string folder_of(const std::string& path) {
 }
 
 /// Unlike realpath, this also follows a link to a file that does not exist yet.
-std::string behind_links(std::string path) {
+std::string resolve_links(std::string path) {
   std::array<char, PATH_MAX> target{};
   for (int depth = 0; depth < 40; ++depth) {
     const ssize_t size = ::readlink(path.c_str(), target.data(), target.size());
@@ -78,7 +78,7 @@ std::string behind_links(std::string path) {
 }
 
 int write_in_place(const std::string& path, std::string_view text) {
-  const descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
+  const file_descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
   return file ? write_all(file.get(), text) : errno;
 }
 
@@ -87,7 +87,7 @@ int write_and_rename(const std::string& path, std::string_view text, const struc
   const std::string folder = folder_of(path);
   const std::string temporary = folder + ".speedmatrix-" + std::to_string(::getpid()) + ".tmp";
   ::unlink(temporary.c_str());  // Left by a killed process that had our id.
-  const descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  const file_descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file) return errno;
   if (old != nullptr) ::fchmod(file.get(), old->st_mode & 0777U);
   int code = write_all(file.get(), text);
@@ -95,7 +95,7 @@ int write_and_rename(const std::string& path, std::string_view text, const struc
     code = errno;
   if (code != 0 || trial) {
     ::unlink(temporary.c_str());
-  } else if (const descriptor directory(::open(folder.c_str(), O_RDONLY | O_CLOEXEC)); directory) {
+  } else if (const file_descriptor directory(::open(folder.c_str(), O_RDONLY | O_CLOEXEC)); directory) {
     ::fsync(directory.get());  // Makes the new name outlast a power cut, where the file system can.
   }
   return code;
@@ -104,12 +104,12 @@ int write_and_rename(const std::string& path, std::string_view text, const struc
 int replace_content(const std::string& path, std::string_view text, bool trial) {
   struct stat old{};
   if (::stat(path.c_str(), &old) != 0) {
-    return errno == ENOENT ? write_and_rename(behind_links(path), text, nullptr, trial) : errno;
+    return errno == ENOENT ? write_and_rename(resolve_links(path), text, nullptr, trial) : errno;
   }
   if (S_ISDIR(old.st_mode)) return EISDIR;
   // A rename would go around the file's own permissions.
   if (::access(path.c_str(), W_OK) != 0) return errno;
-  if (S_ISREG(old.st_mode)) return write_and_rename(behind_links(path), text, &old, trial);
+  if (S_ISREG(old.st_mode)) return write_and_rename(resolve_links(path), text, &old, trial);
   return trial ? 0 : write_in_place(path, text);
 }
 
@@ -117,7 +117,7 @@ int replace_content(const std::string& path, std::string_view text, bool trial) 
 
 result<std::string> read_file(const std::string& path) {
   if (path == "-") return read_all(STDIN_FILENO, "standard input");
-  const descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  const file_descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
   if (!file) return file_error(error_kind::bad_input, "read", path, errno);
   return read_all(file.get(), path);
 }

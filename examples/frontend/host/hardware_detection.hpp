@@ -9,13 +9,13 @@
 
 namespace speedmatrix::frontend {
 
-struct host_survey {
+struct detected_hardware {
   hardware_info hardware{};          ///< What the user gave, completed by what was found.
   std::vector<gpu_reading> gpus{};   ///< Those to sample.
   std::vector<std::string> notes{};  ///< What the user may want to correct.
 };
 
 /// Looks at this host, but only if a real server runs on it. `local_port` is set if its address says so.
-host_survey survey_host(const run_request& request, std::optional<int> local_port, bool simulated);
+detected_hardware detect_hardware(const run_request& request, std::optional<int> local_port, bool simulated);
 
 }  // namespace speedmatrix::frontend

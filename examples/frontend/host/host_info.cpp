@@ -75,7 +75,7 @@ std::string processor_name() {
 
 }  // namespace
 
-bool names_this_host(const std::string& host) {
+bool is_this_host(const std::string& host) {
   utsname system{};
   if (::uname(&system) == 0 && detail::lower_case(system.nodename) == detail::lower_case(host)) return true;
   if (host == "0.0.0.0" || host == "::") return true;

@@ -7,7 +7,7 @@
 namespace speedmatrix::frontend {
 
 /// Whether this is our own host name, or the address of one of our interfaces. It asks no name server.
-bool names_this_host(const std::string& host);
+bool is_this_host(const std::string& host);
 
 /// The program, such as "ssh", that listens on this port only to forward it to another machine. Empty if there is none,
 /// or where the system does not tell.

@@ -108,7 +108,7 @@ result<void> reserve_connections(int count) {
                        "; raise the hard limit (ulimit -Hn), or lower --concurrency or --max-in-flight");
   }
   // Linux pauses a threaded process for milliseconds to grow its table of descriptors. Better now than in a window.
-  const descriptor highest(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, static_cast<int>(needed - 1)));
+  const file_descriptor highest(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, static_cast<int>(needed - 1)));
   return {};
 }
 

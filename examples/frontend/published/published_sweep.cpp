@@ -54,17 +54,17 @@ result<int> run_page(const published_sweep& page, run_flags flags, const flag_na
   result<run_request> request = make_run_request(std::move(flags), given);
   if (!request) return request.error();
 
-  run_additions additions;
-  additions.after_report = [&](const sweep_result& measured, const std::string& format) {
+  run_hooks hooks;
+  hooks.after_report = [&](const sweep_result& measured, const std::string& format) {
     const std::string comparison = published_comparison_text(page.name, measured, format);
     return simulated ? comparison + '\n' + real_server_advice(page)
                      : setup_differences(page, measured) + '\n' + comparison;
   };
   if (!simulated) {
-    additions.preferred_model = page.engine.served_model;
-    additions.after_plan = [&](const sweep_result& planned) { return '\n' + setup_differences(page, planned); };
+    hooks.preferred_model = page.engine.served_model;
+    hooks.after_plan = [&](const sweep_result& planned) { return '\n' + setup_differences(page, planned); };
   }
-  return run_command(std::move(*request), additions);
+  return run_command(std::move(*request), hooks);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 namespace speedmatrix::frontend {
 namespace {
 
-class live_link final : public server_link {
+class live_runner final : public transport_runner {
  public:
   result<void> open(const server_options& options) {
     auto made = make_live_transport(io_.get_executor(), options);
@@ -29,7 +29,7 @@ class live_link final : public server_link {
   void finish() override { io_.stop(); }
 
   std::optional<int> local_port() const override {
-    return address_.is_loopback() || names_this_host(address_.host) ? std::optional<int>(address_.port) : std::nullopt;
+    return address_.is_loopback() || is_this_host(address_.host) ? std::optional<int>(address_.port) : std::nullopt;
   }
 
  private:
@@ -40,10 +40,10 @@ class live_link final : public server_link {
 
 }  // namespace
 
-result<std::unique_ptr<server_link>> make_live_link(const server_options& options) {
-  auto link = std::make_unique<live_link>();
-  if (const result<void> opened = link->open(options); !opened) return opened.error();
-  return std::unique_ptr<server_link>(std::move(link));
+result<std::unique_ptr<transport_runner>> make_live_runner(const server_options& options) {
+  auto runner = std::make_unique<live_runner>();
+  if (const result<void> opened = runner->open(options); !opened) return opened.error();
+  return std::unique_ptr<transport_runner>(std::move(runner));
 }
 
 }  // namespace speedmatrix::frontend

@@ -38,18 +38,18 @@ bool is_standard_output(const struct stat& file) {
 bool is_stream(const std::string& path) {
   const auto status = status_of_file(path);
   if (!status || !S_ISCHR(status->st_mode)) return status && S_ISFIFO(status->st_mode);
-  return ::isatty(descriptor(::open(path.c_str(), O_WRONLY | O_NOCTTY | O_NONBLOCK)).get()) == 1;
+  return ::isatty(file_descriptor(::open(path.c_str(), O_WRONLY | O_NOCTTY | O_NONBLOCK)).get()) == 1;
 }
 
 /// Creates the file, so that two runs that start in one second get different names.
-result<std::string> claim_fresh_name() {
+result<std::string> create_unique_file() {
   const std::time_t now = std::time(nullptr);
   std::tm local{};
   std::array<char, 64> stem{};
   std::strftime(stem.data(), stem.size(), "speedmatrix-%Y%m%d-%H%M%S", ::localtime_r(&now, &local));
   for (int number = 1;; ++number) {
     std::string name = stem.data() + (number == 1 ? "" : '-' + std::to_string(number)) + ".json";
-    const descriptor file(::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    const file_descriptor file(::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     if (file) return name;
     if (errno == EEXIST) continue;
     return usage_error("can't write '" + name + "': " + std::generic_category().message(errno) +
@@ -60,13 +60,13 @@ result<std::string> claim_fresh_name() {
 }  // namespace
 
 result<void> result_store::check() const {
-  const std::string& path = choice_.path;
+  const std::string& path = options_.path;
   if (path.empty()) return {};
   const auto status = status_of_file(path);
   if (path == "-" || (status && S_ISREG(status->st_mode) && is_standard_output(*status))) {
     return usage_error("--output can't be standard output, which gets the report; --format json prints the result");
   }
-  if (has_content(path) && !choice_.resume && !choice_.overwrite) {
+  if (has_content(path) && !options_.resume && !options_.overwrite) {
     return usage_error('\'' + detail::excerpt(path) +
                        "' already exists; add --resume to continue it, or --overwrite to replace it");
   }
@@ -74,18 +74,18 @@ result<void> result_store::check() const {
 }
 
 result<std::optional<sweep_result>> result_store::earlier_run() const {
-  if (!choice_.resume || !has_content(choice_.path)) return std::optional<sweep_result>();
-  result<sweep_result> earlier = open_result(choice_.path);
+  if (!options_.resume || !has_content(options_.path)) return std::optional<sweep_result>();
+  result<sweep_result> earlier = read_result_file(options_.path);
   if (!earlier) return earlier.error();
   return std::optional(std::move(*earlier));
 }
 
 result<void> result_store::begin(const sweep_result& planned) {
-  const bool fresh = choice_.path.empty();
+  const bool fresh = options_.path.empty();
   if (fresh && planned.simulated) return {};
   // Again, because waiting for a server can take long.
   if (result<void> allowed = check(); !allowed) return allowed;
-  const result<std::string> path = fresh ? claim_fresh_name() : choice_.path;
+  const result<std::string> path = fresh ? create_unique_file() : options_.path;
   if (!path) return path.error();
   path_ = *path;
   is_stream_ = is_stream(path_);
@@ -96,7 +96,7 @@ result<void> result_store::begin(const sweep_result& planned) {
 }
 
 void result_store::abandon() {
-  if (choice_.path.empty() && !path_.empty()) ::unlink(path_.c_str());
+  if (options_.path.empty() && !path_.empty()) ::unlink(path_.c_str());
   path_.clear();
 }
 

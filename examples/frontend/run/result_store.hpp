@@ -13,7 +13,7 @@ namespace speedmatrix::frontend {
 /// The result file of one run: which it is, whether it may be written, and its saves.
 class result_store {
  public:
-  explicit result_store(output_choice choice) : choice_(std::move(choice)) {}
+  explicit result_store(output_options options) : options_(std::move(options)) {}
 
   /// Finds what is wrong with the output, and changes nothing.
   result<void> check() const;
@@ -34,7 +34,7 @@ class result_store {
   const std::string& path() const { return path_; }
 
  private:
-  output_choice choice_;
+  output_options options_;
   std::string path_;
   bool is_stream_{false};
 };

@@ -39,8 +39,8 @@ int connections_needed(const sweep_result& planned) {
     most = std::max(most, cell.concurrency);
     if (!cell.request_rate) continue;
     const double arrivals = *cell.request_rate * to_seconds(settings.warmup + settings.duration);
-    const double with_luck = arrivals + 6 * std::sqrt(arrivals) + 6;
-    most = std::max(most, static_cast<int>(std::min<double>(with_luck, settings.open_loop->max_in_flight)));
+    const double upper_bound = arrivals + 6 * std::sqrt(arrivals) + 6;
+    most = std::max(most, static_cast<int>(std::min<double>(upper_bound, settings.open_loop->max_in_flight)));
   }
   return most;
 }
@@ -53,8 +53,8 @@ std::ptrdiff_t count_rows(const sweep_result& measured, cell_status status) {
 
 class run_session {
  public:
-  run_session(run_request request, const run_additions& additions, server_link& link)
-      : request_(std::move(request)), additions_(additions), link_(link) {
+  run_session(run_request request, const run_hooks& hooks, transport_runner& runner)
+      : request_(std::move(request)), hooks_(hooks), runner_(runner) {
     catch_interrupts(display_.is_live());
   }
 
@@ -64,7 +64,7 @@ class run_session {
     if (!earlier) return earlier.error();
     if (request_.output.resume && !*earlier) request_.notices.emplace_back("there is nothing to resume yet");
     for (const std::string& notice : request_.notices) observer_.on_note(notice);
-    if (const result<void> ready = look_around(); !ready) return ready.error();
+    if (const result<void> ready = detect_model_and_hardware(); !ready) return ready.error();
 
     const result<sweep_result> measured =
         driver_.run(std::move(request_.settings), {.hardware = request_.hardware,
@@ -75,43 +75,43 @@ class run_session {
                                                    .started_at = utc_now(),
                                                    .observer = &observer_});
     display_.end_progress();
-    if (!measured || refusal_) {
+    if (!measured || setup_error_) {
       store_.abandon();
-      return refusal_ ? *refusal_ : measured.error();
+      return setup_error_ ? *setup_error_ : measured.error();
     }
-    return request_.dry_run ? show_plan(*measured) : conclude(*measured);
+    return request_.dry_run ? show_plan(*measured) : save_and_report(*measured);
   }
 
  private:
   /// The model and the hardware go into the sweep, yet depend on what the server is.
-  result<void> look_around() {
-    const bool picks_model = request_.settings.model.empty() && !additions_.preferred_model.empty();
-    const std::optional<int> local_port = link_.local_port();
-    if (!picks_model && !request_.probes.server_is_local.value_or(local_port.has_value())) return {};
+  result<void> detect_model_and_hardware() {
+    const bool picks_model = request_.settings.model.empty() && !hooks_.preferred_model.empty();
+    const std::optional<int> local_port = runner_.local_port();
+    if (!picks_model && !request_.detection.server_is_local.value_or(local_port.has_value())) return {};
     const result<sweep_result> seen = driver_.discover(request_.settings);
     if (!seen) return seen.error();
-    if (picks_model && lists_model(link_, additions_.preferred_model))
-      request_.settings.model = additions_.preferred_model;
+    if (picks_model && lists_model(runner_, hooks_.preferred_model)) request_.settings.model = hooks_.preferred_model;
 
-    host_survey survey = survey_host(request_, local_port, seen->simulated);
-    for (const std::string& note : survey.notes) observer_.on_note(note);
-    request_.hardware = std::move(survey.hardware);
-    if (!survey.gpus.empty() && request_.probes.monitor_gpus && !request_.dry_run) observer_.monitor(survey.gpus);
+    detected_hardware detected = detect_hardware(request_, local_port, seen->simulated);
+    for (const std::string& note : detected.notes) observer_.on_note(note);
+    request_.hardware = std::move(detected.hardware);
+    if (!detected.gpus.empty() && request_.detection.monitor_gpus && !request_.dry_run)
+      observer_.monitor(detected.gpus);
     return {};
   }
 
   void on_plan(const sweep_result& planned, nanoseconds expected_time) {
     plan_ = plan_text(planned, expected_time);
-    const std::string addition = additions_.after_plan ? additions_.after_plan(planned) : "";
+    const std::string addition = hooks_.after_plan ? hooks_.after_plan(planned) : "";
     if (const result<void> ready = request_.dry_run ? result<void>() : prepare(planned); !ready) {
-      refusal_ = ready.error();
+      setup_error_ = ready.error();
       return driver_.stop();
     }
     if (!store_.path().empty()) plan_ += plan_entry("Result", store_.path());
     plan_ += addition;
     if (request_.dry_run) return;
     display_.show(planned);
-    display_.say(plan_ + (display_.is_live() ? "" : "\n"));
+    display_.write_lines(plan_ + (display_.is_live() ? "" : "\n"));
     display_.flush();
   }
 
@@ -123,7 +123,7 @@ class run_session {
 
   result<int> show_plan(const sweep_result& planned) {
     const bool as_text = request_.format == "text";
-    if (!as_text) display_.say(plan_);
+    if (!as_text) display_.write_lines(plan_);
     const result<void> printed = print(as_text ? plan_ : report_text(planned, request_.format));
     if (!printed) return printed.error();
     return exit_status::done;
@@ -132,15 +132,15 @@ class run_session {
   result<void> show_report(const sweep_result& measured) {
     const bool can_append = request_.format == "text" || request_.format == "markdown";
     const std::string addition =
-        additions_.after_report ? '\n' + additions_.after_report(measured, can_append ? request_.format : "text") : "";
-    display_.say("\n");
+        hooks_.after_report ? '\n' + hooks_.after_report(measured, can_append ? request_.format : "text") : "";
+    display_.write_lines("\n");
     display_.flush();
     result<void> printed = print(report_text(measured, request_.format) + (can_append ? addition : ""));
-    if (!can_append) display_.say(addition);
+    if (!can_append) display_.write_lines(addition);
     return printed;
   }
 
-  result<int> conclude(const sweep_result& measured) {
+  result<int> save_and_report(const sweep_result& measured) {
     const result<void> saved = store_.save(measured, true);
     const result<void> printed = show_report(measured);
     const run_outcome outcome = measured.run.outcome;
@@ -163,32 +163,33 @@ class run_session {
                    (request_.output.overwrite ? " in place of --overwrite\n" : "\n");
       }
     }
-    if (!closing.empty()) display_.say('\n' + closing);
+    if (!closing.empty()) display_.write_lines('\n' + closing);
     if (outcome == run_outcome::interrupted) return exit_status::interrupted;
     return all_well ? exit_status::done : exit_status::failed;
   }
 
   run_request request_;
-  const run_additions& additions_;
-  server_link& link_;
+  const run_hooks& hooks_;
+  transport_runner& runner_;
   progress_display display_{request_.display};
   result_store store_{request_.output};
   run_observer observer_{display_, store_,
                          [this](const sweep_result& planned, nanoseconds time) { on_plan(planned, time); }};
-  sweep_driver driver_{link_};
+  sweep_driver driver_{runner_};
   std::string plan_;
-  std::optional<error> refusal_;  ///< Why we stopped the sweep before any load.
+  std::optional<error> setup_error_;  ///< Why we stopped the sweep before any load.
 };
 
 }  // namespace
 
-result<int> run_command(run_request request, const run_additions& additions) {
-  const auto link = request.server.url.empty() ? make_simulated_link(request.profile) : make_live_link(request.server);
-  if (!link) return link.error();
-  if (request.hardware.type.empty()) request.hardware.type = (*link)->in_place_of_hardware();
-  result<int> status = run_session(std::move(request), additions, **link).run();
+result<int> run_command(run_request request, const run_hooks& hooks) {
+  const auto runner =
+      request.server.url.empty() ? make_simulated_runner(request.profile) : make_live_runner(request.server);
+  if (!runner) return runner.error();
+  if (request.hardware.type.empty()) request.hardware.type = (*runner)->simulated_hardware();
+  result<int> status = run_session(std::move(request), hooks, **runner).run();
   if (status) return status;
-  return error{status.error().kind, (*link)->server().redact(status.error().message)};
+  return error{status.error().kind, (*runner)->server().redact(status.error().message)};
 }
 
 }  // namespace speedmatrix::frontend

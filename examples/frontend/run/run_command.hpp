@@ -10,7 +10,7 @@
 namespace speedmatrix::frontend {
 
 /// What a program for one particular sweep adds to `run`.
-struct run_additions {
+struct run_hooks {
   std::string preferred_model{};  ///< Measured if the server lists it and the plan names none.
   std::function<std::string(const sweep_result& planned)> after_plan{};  ///< Plain text.
   /// In "text" or "markdown". After a report in any other format it goes to standard error.
@@ -18,6 +18,6 @@ struct run_additions {
 };
 
 /// Carries out a sweep: progress on standard error, the result in its file, the report on standard output.
-result<int> run_command(run_request request, const run_additions& additions = {});
+result<int> run_command(run_request request, const run_hooks& hooks = {});
 
 }  // namespace speedmatrix::frontend

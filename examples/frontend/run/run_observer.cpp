@@ -15,7 +15,7 @@ void run_observer::on_progress(const sweep_progress& progress) {
   display_.show(progress);
 }
 
-void run_observer::on_note(std::string_view note) { display_.say("note: " + detail::printable(note) + '\n'); }
+void run_observer::on_note(std::string_view note) { display_.write_lines("note: " + detail::printable(note) + '\n'); }
 
 void run_observer::on_prefill(const prefill_point& point, const sweep_result& so_far) {
   on_row(row_line(point), point.status == cell_status::valid && point.warnings.empty(), so_far);
@@ -34,13 +34,13 @@ void run_observer::on_row(const std::string& line, bool clean, const sweep_resul
   const result<void> saved = store_.save(so_far, false);
   if (display_.is_live()) {
     display_.show(so_far);
-    if (!clean) display_.say(line + '\n');  // The matrix has no room for reasons.
+    if (!clean) display_.write_lines(line + '\n');  // The matrix has no room for reasons.
   } else {
-    display_.say('[' + std::to_string(std::min(steps_done_ + 1, steps_)) + '/' + std::to_string(steps_) + "] " + line +
-                 '\n');
+    display_.write_lines('[' + std::to_string(std::min(steps_done_ + 1, steps_)) + '/' + std::to_string(steps_) + "] " +
+                         line + '\n');
   }
   if (!saved && !saving_fails_) {
-    display_.say("warning: " + saved.error().message + ". The last save is whole, and the sweep goes on.\n");
+    display_.write_lines("warning: " + saved.error().message + ". The last save is whole, and the sweep goes on.\n");
   }
   saving_fails_ = !saved;
 }

@@ -12,13 +12,13 @@
 
 namespace speedmatrix::frontend {
 
-struct output_choice {
+struct output_options {
   std::string path{};  ///< Empty: a fresh name for a real server, and no file for a simulated one.
   bool resume{false};
   bool overwrite{false};
 };
 
-struct probe_choice {
+struct detection_options {
   std::optional<bool> server_is_local{};  ///< Without it, the address decides.
   std::string gpu_ids{};                  ///< Empty: the GPUs that hold a model.
   bool monitor_gpus{true};
@@ -35,9 +35,9 @@ struct run_request {
   hardware_info hardware{};
   engine_info engine{};
   std::optional<std::int64_t> estimated_kv_budget{};
-  probe_choice probes{};
+  detection_options detection{};
 
-  output_choice output{};
+  output_options output{};
   std::string format{"text"};
   display_mode display{display_mode::automatic};
   std::vector<std::string> notices{};  ///< About flags that have no effect.

@@ -10,9 +10,9 @@
 namespace speedmatrix::frontend {
 namespace {
 
-class simulated_link final : public server_link {
+class simulated_runner final : public transport_runner {
  public:
-  explicit simulated_link(engine_profile profile)
+  explicit simulated_runner(engine_profile profile)
       : fitted_to_(profile.fitted_to), engine_(server_, std::move(profile)) {
     server_.serve(engine_.service());
   }
@@ -22,7 +22,7 @@ class simulated_link final : public server_link {
   /// Virtual time runs out by itself.
   void run() override { server_.run(); }
 
-  std::string in_place_of_hardware() const override {
+  std::string simulated_hardware() const override {
     return "None: simulated, by a fit to the figures published for the " + fitted_to_;
   }
 
@@ -34,13 +34,13 @@ class simulated_link final : public server_link {
 
 }  // namespace
 
-result<std::unique_ptr<server_link>> make_simulated_link(const std::string& profile) {
+result<std::unique_ptr<transport_runner>> make_simulated_runner(const std::string& profile) {
   const std::string name = detail::lower_case(profile);
   if (name != "lfm" && name != "ministral") {
     return usage_error("--profile: '" + detail::excerpt(profile, 40) + "' is not one of lfm, ministral");
   }
-  return std::unique_ptr<server_link>(
-      std::make_unique<simulated_link>(name == "lfm" ? lfm_profile() : ministral_profile()));
+  return std::unique_ptr<transport_runner>(
+      std::make_unique<simulated_runner>(name == "lfm" ? lfm_profile() : ministral_profile()));
 }
 
 }  // namespace speedmatrix::frontend

@@ -15,7 +15,7 @@ namespace speedmatrix::frontend {
 /// Runs sweeps one at a time, and turns Ctrl-C into `sweep::stop`.
 class sweep_driver {
  public:
-  explicit sweep_driver(server_link& link) : link_(link) {}
+  explicit sweep_driver(transport_runner& runner) : runner_(runner) {}
 
   result<sweep_result> run(plan settings, sweep_options options);
 
@@ -26,11 +26,11 @@ class sweep_driver {
   void stop() { stop_(); }
 
  private:
-  server_link& link_;
+  transport_runner& runner_;
   std::function<void()> stop_;
 };
 
 /// False also if the server does not say.
-bool lists_model(server_link& link, const std::string& name);
+bool lists_model(transport_runner& runner, const std::string& name);
 
 }  // namespace speedmatrix::frontend

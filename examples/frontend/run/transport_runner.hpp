@@ -11,12 +11,12 @@
 namespace speedmatrix::frontend {
 
 /// A transport with the loop that drives it, behind an interface that keeps Asio and the simulator in one file each.
-class server_link {
+class transport_runner {
  public:
-  server_link() = default;
-  server_link(const server_link&) = delete;
-  server_link& operator=(const server_link&) = delete;
-  virtual ~server_link() = default;
+  transport_runner() = default;
+  transport_runner(const transport_runner&) = delete;
+  transport_runner& operator=(const transport_runner&) = delete;
+  virtual ~transport_runner() = default;
 
   virtual transport& server() = 0;
 
@@ -27,13 +27,13 @@ class server_link {
   /// The server's port, if its address is one of this host's.
   virtual std::optional<int> local_port() const { return std::nullopt; }
 
-  /// What a report says in place of the hardware's type, if the link knows that there is none.
-  virtual std::string in_place_of_hardware() const { return {}; }
+  /// What a report says in place of the hardware's type, if the server is simulated.
+  virtual std::string simulated_hardware() const { return {}; }
 };
 
 /// Checks the address, and connects to nothing yet.
-result<std::unique_ptr<server_link>> make_live_link(const server_options& options);
+result<std::unique_ptr<transport_runner>> make_live_runner(const server_options& options);
 
-result<std::unique_ptr<server_link>> make_simulated_link(const std::string& profile);
+result<std::unique_ptr<transport_runner>> make_simulated_runner(const std::string& profile);
 
 }  // namespace speedmatrix::frontend
