@@ -17,6 +17,7 @@
 #include <optional>
 #include <stdexcept>
 #include <thread>
+#include <vector>
 
 #include "support/socket_client.hpp"
 #include "support/socket_server.hpp"
@@ -61,6 +62,24 @@ TEST(sse_client, events_of_one_read_share_its_timestamp) {
   EXPECT_LE(heard.event_times[1], in_first_callback);
   EXPECT_GE(heard.event_times[2], in_first_callback);
   EXPECT_EQ(heard.reply.value()->header("content-type"), "text/event-stream");
+}
+
+TEST(sse_client, the_sent_time_lies_between_the_call_and_the_servers_read) {
+  std::promise<time_point> server_read;
+  const socket_server server([&](peer& client) {
+    client.read_request();
+    server_read.set_value(std::chrono::steady_clock::now());
+    client.send(std::string(benchmarks::event_stream_head).append(benchmarks::last_chunk));
+  });
+  asio::io_context io;
+  sse_client client(io.get_executor(), {.url = server.url()});
+  std::vector<time_point> sent;
+  client.async_stream({}, {}, [&](time_point at) { sent.push_back(at); }, nullptr, asio::detached);
+  const time_point called = std::chrono::steady_clock::now();
+  io.run();
+  ASSERT_EQ(sent.size(), 1U);
+  EXPECT_GE(sent[0], called);
+  EXPECT_LE(sent[0], server_read.get_future().get());
 }
 
 TEST(sse_client, bad_options_fail_each_request_later) {
@@ -157,6 +176,16 @@ TEST_F(sse_client_stopping, by_destroying_the_client_in_a_callback) {
   heard.after_event = [&] { client.reset(); };
   heard.start(*client);
   expect_cancelled_after_one_event();
+}
+
+TEST_F(sse_client_stopping, by_destroying_the_client_as_it_sends) {
+  client->async_stream(
+      {}, {}, [&](time_point) { client.reset(); },
+      [&](const sse_event& event, time_point at) { heard.on_event(event, at); },
+      [&](result<http_response> reply) { heard.on_end(std::move(reply), {}); });
+  run_all(io);
+  EXPECT_TRUE(heard.events.empty());
+  EXPECT_EQ(heard.failure(), error_kind::cancelled);
 }
 
 TEST_F(sse_client_stopping, by_an_exception) {

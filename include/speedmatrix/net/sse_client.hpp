@@ -45,16 +45,27 @@ class sse_client {
   ///
   /// The request's target goes after the URL's path, so the default, `/`, asks for the URL itself.
   /// Terminal cancellation is supported: no event follows it, and the result is `cancelled`.
+  ///
+  /// `on_sent` gets the time at which the first byte is written to an open connection, which is where a TTFT starts. It
+  /// is called again if the request is sent once more, and never if there is no connection. Either callback may be
+  /// null.
   template <class CompletionToken>
-  auto async_stream(http_request request, time_limits limits, event_callback on_event, CompletionToken&& token) {
+  auto async_stream(http_request request, time_limits limits, std::function<void(time_point)> on_sent,
+                    event_callback on_event, CompletionToken&& token) {
     if (client_) request.target = under_url_path(request.target);
-    auto call =
-        std::make_shared<detail::stream_call>(executor_, client_, std::move(request), limits, std::move(on_event));
+    auto call = std::make_shared<detail::stream_call>(executor_, client_, std::move(request), limits,
+                                                      std::move(on_sent), std::move(on_event));
     return asio::async_compose<CompletionToken, void(result<http_response>)>(detail::stream_operation{std::move(call)},
                                                                              token, executor_);
   }
 
-  /// The same without time limits.
+  /// The same without the time of sending.
+  template <class CompletionToken>
+  auto async_stream(http_request request, time_limits limits, event_callback on_event, CompletionToken&& token) {
+    return async_stream(std::move(request), limits, nullptr, std::move(on_event), std::forward<CompletionToken>(token));
+  }
+
+  /// The same without time limits either.
   template <class CompletionToken>
   auto async_stream(http_request request, event_callback on_event, CompletionToken&& token) {
     return async_stream(std::move(request), {}, std::move(on_event), std::forward<CompletionToken>(token));

@@ -26,12 +26,14 @@ inline error request_cancelled() { return {error_kind::cancelled, "the request w
 /// template.
 class stream_call final : public reply_handler, public std::enable_shared_from_this<stream_call> {
  public:
+  using sent_callback = std::function<void(time_point)>;
   using event_callback = std::function<void(const sse_event&, time_point)>;
 
   stream_call(const asio::any_io_executor& executor, const result<std::shared_ptr<http_client>>& client,
-              http_request request, time_limits limits, event_callback on_event)
+              http_request request, time_limits limits, sent_callback on_sent, event_callback on_event)
       : request_(std::move(request)),
         limits_(limits),
+        on_sent_(std::move(on_sent)),
         on_event_(std::move(on_event)),
         ended_(executor, time_point::max()) {
     if (client) {
@@ -51,6 +53,10 @@ class stream_call final : public reply_handler, public std::enable_shared_from_t
 
   void cancel() {
     if (leave_client()) on_end(request_cancelled(), {});
+  }
+
+  void on_sent(time_point at) override {
+    if (on_sent_) on_sent_(at);
   }
 
   void on_event(const sse_event& event, time_point at) override {
@@ -78,6 +84,7 @@ class stream_call final : public reply_handler, public std::enable_shared_from_t
   std::weak_ptr<http_client> client_;
   http_request request_;
   time_limits limits_;
+  sent_callback on_sent_;
   event_callback on_event_;
   asio::steady_timer ended_;
   std::optional<http_client::exchange_id> id_;
