@@ -24,6 +24,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.loading = loading
         self.failing_prompts: range = range(0)  # By their tokens; these get HTTP 500.
         self.held_prompts: range = range(0)  # These get no token until the range is changed.
+        self.repeats = ""  # If set, it is the text of every token.
         self.dead = False
         self.completions: list[dict[str, Any]] = []
         self.held = 0
@@ -98,7 +99,8 @@ class Handler(BaseHTTPRequestHandler):
             time.sleep(0.01)
             if self.server.dead:
                 return
-            choice = {"delta": {"content": f" w{count}"}, "finish_reason": "length" if count == limit else None}
+            text = self.server.repeats or f" w{count}"
+            choice = {"delta": {"content": text}, "finish_reason": "length" if count == limit else None}
             event = {"choices": [choice], "usage": {"prompt_tokens": prompt_tokens, "completion_tokens": count}}
             self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
         self.wfile.write(b"data: [DONE]\n\n")
