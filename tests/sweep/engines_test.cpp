@@ -56,6 +56,24 @@ TEST(Sglang, OnlyOlderReleasesLeaveContextParallelismOutOfThePool) {
   }
 }
 
+TEST(Sglang, GetsNoRequestWhileItWarmsItselfUp) {
+  mock_server server;
+  server.model["owned_by"] = "sglang";
+  server.answer("/ready", "", 503);
+  server.after(10s, [&] { server.answer("/ready", ""); });
+  EXPECT_THAT(server.measure(small_plan()).run.notes, IsEmpty());
+  EXPECT_THAT(server.completions.at(0).at, AllOf(Ge(time_point(10s)), Lt(time_point(11s))));
+}
+
+TEST(Sglang, OneThatIsNeverReadyIsMeasuredWithANote) {
+  mock_server server;
+  server.model["owned_by"] = "sglang";
+  server.answer("/ready", "", 503);
+  const sweep_result result = server.measure(small_plan());
+  EXPECT_THAT(statuses(result.decode), ElementsAre(valid));
+  EXPECT_THAT(result.run.notes, ElementsAre(HasSubstr("not ready")));
+}
+
 TEST(Sglang, APromptLeavesRoomForTheDraftSlots) {
   constexpr std::int64_t draft_slots = 16;
   mock_server server;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -19,6 +20,8 @@ class sglang final : public engine {
   task<bool> describe(server_api& api, const model_listing& model, server_facts& facts) override {
     if (model.owner() != "sglang") co_return false;
     facts.info.name = "sglang";
+    const bool ready = co_await wait_until_ready(api);
+    if (!ready) facts.notes.emplace_back("SGLang still reported that it was not ready after a minute's wait.");
     json server = co_await api.get_json("/server_info");
     if (server.is_null()) server = co_await api.get_json("/get_server_info");
     read_settings(server, facts);
@@ -60,6 +63,18 @@ class sglang final : public engine {
 
  private:
   using release = std::array<int, 3>;
+
+  /// It lists its model while its own warm-up request is still running, which would stall our first cell. /health would
+  /// say so too, but generates a token. A release without /ready counts as ready.
+  static task<bool> wait_until_ready(server_api& api) {
+    const time_point give_up = api.now() + std::chrono::minutes(1);
+    while (api.now() < give_up) {
+      const result<http_response> reply = co_await api.get("/ready");
+      if (!reply || reply->status != 503) co_return true;
+      co_await api.sleep(std::chrono::milliseconds(500));
+    }
+    co_return false;
+  }
 
   /// The numbers that open a version such as "0.5.21.post1". Those that are missing are 0.
   static release release_of(std::string_view version) {
