@@ -41,10 +41,10 @@ class Mistakes(ProgramTest):
             "speedmatrix run --simulate --profile gpt": "--profile",
             "speedmatrix run --simulate --prompts missing.txt": "missing.txt",
             "speedmatrix run --url ftp://127.0.0.1": "http",
-            "speedmatrix report": "FILE is missing",
+            "speedmatrix report": "FILE is required",
             "speedmatrix report missing.json": "No such file",
             "speedmatrix report /dev/zero": "larger than",
-            "speedmatrix compare a.json": "CANDIDATE is missing",
+            "speedmatrix compare a.json": "CANDIDATE is required",
             "speedmatrix capacity": "--config",
             "lfm_sweep --bogus": "unknown flag --bogus",
         }.items():

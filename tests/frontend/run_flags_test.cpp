@@ -12,7 +12,9 @@
 #include <utility>
 #include <vector>
 
-#include "frontend/cli/flag_values.hpp"
+#include "frontend/cli/credentials.hpp"
+#include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/input/detail/typed_number.hpp"
 
 namespace speedmatrix::frontend::run_flags_test {
 
@@ -23,7 +25,7 @@ using testing::Not;
 result<run_request> request_of(const std::vector<std::string>& arguments) {
   run_flags flags;
   const auto parsed = parse_command({.name = "run", .groups = run_flag_groups(flags)}, arguments);
-  return parsed ? make_run_request(flags, parsed->given) : parsed.error();
+  return parsed ? make_run_request(flags, *parsed) : parsed.error();
 }
 
 result<run_request> request_from(const std::string& line) {
@@ -89,6 +91,11 @@ TEST(run_flags, the_last_of_a_repeated_flag_wins_but_headers_add_up) {
   EXPECT_EQ(request->server.headers, (std::vector<http_header>{{"A", "1"}, {"B", "x: y"}}));
 }
 
+TEST(run_flags, a_zero_count_takes_back_an_earlier_one) {
+  EXPECT_EQ(plan_from("--request-count 5 --request-count 0 --precision 1"), plan{.precision = 0.01});
+  EXPECT_EQ(plan_from("--request-count 0 --request-count 5").burst, burst_plan{.requests = 5});
+}
+
 TEST(run_flags, wait_needs_no_value) {
   EXPECT_EQ(plan_from("--wait").limits.server_start, 30min);
   EXPECT_EQ(plan_from("--wait --seed 2").limits.server_start, 30min);
@@ -100,6 +107,8 @@ TEST(run_flags, a_load_flag_chooses_the_modes) {
   EXPECT_EQ(plan_from("--run-burst"), (plan{.burst = burst_plan{.warmup_requests = std::nullopt}}));
   EXPECT_EQ(plan_from("--run-burst --burst-request-count 9 --burst-warmup-request-count 3").burst,
             (burst_plan{9, 5, 3}));
+  EXPECT_EQ(plan_from("--burst-requests-per-concurrency 2 --run-burst"),
+            (plan{.burst = burst_plan{.requests_per_stream = 2, .warmup_requests = std::nullopt}}));
   EXPECT_EQ(plan_from("--rate 0.5,2 --arrival constant --max-in-flight 9"),
             (plan{.sustained = false, .open_loop = open_loop_plan{{0.5, 2}, arrival_process::constant, 9}}));
   const plan prefill = plan_from("--prefill-only --prefill-contexts 4k");
@@ -169,10 +178,15 @@ TEST(run_flags, a_mistake_is_named) {
       {"--simulate --contexts 8k 16k", "unexpected argument after --contexts"},
       {"http://localhost:1", "goes after --url"},
       {"--simulate --url a", "--simulate can't go with --url"},
-      {"--simulate --rate 1 --concurrency 2", "--rate can't go with --concurrency"},
-      {"--simulate --search", "--search needs --slo"},
-      {"--simulate --resume", "--resume needs --output"},
-      {"--simulate --burst-request-count 3", "needs --run-burst"}};
+      {"--simulate --rate 1 --concurrency 2", "--concurrency can't go with --rate"},
+      {"--simulate --search", "--search requires --slo"},
+      {"--simulate --resume", "--resume requires --output"},
+      {"--simulate --burst-request-count 3", "requires --run-burst"},
+      {"--simulate --search --slow ttft=1s", "did you mean --slo?"},
+      {"--simulate --request-count 0 --warmup-request-count 2", "--warmup-request-count requires --request-count"},
+      {"--simulate --rate 1 --search --slo tps=1", "--search can't go with --rate: it works on sustained load only"},
+      {"--simulate --prefill-samples 1001", "--prefill-samples: the prefill samples must be from 1 to 1,000"},
+      {"--simulate --tp 2", "requires --config"}};
   for (const auto& [line, message] : cases) EXPECT_THAT(refusal_of(line), HasSubstr(message)) << line;
 }
 
@@ -207,8 +221,10 @@ TEST(run_flags, the_manual_names_every_flag) {
   run_flags flags;
   for (const flag_group& group : run_flag_groups(flags)) {
     for (const flag& entry : group.flags) {
-      const std::string opening = '`' + std::string(entry.name);
-      EXPECT_TRUE(detail::contains(manual, opening + '`') || detail::contains(manual, opening + ' ')) << entry.name;
+      for (const std::string_view name : detail::separated_pieces(entry.name, ",")) {
+        const std::string opening = '`' + std::string(name);
+        EXPECT_TRUE(detail::contains(manual, opening + '`') || detail::contains(manual, opening + ' ')) << name;
+      }
     }
   }
 }

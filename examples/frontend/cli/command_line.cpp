@@ -5,32 +5,20 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <cstddef>
+#include <map>
 #include <numeric>
 
 #include "frontend/host/files.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/version.hpp"
+#include "speedmatrix/input/detail/typed_number.hpp"
 
 namespace speedmatrix::frontend {
 namespace {
 
-bool is_positional(const flag& entry) { return !entry.name.starts_with('-'); }
-
-bool needs_value(const flag& entry) { return !entry.value.empty() && !entry.value.starts_with('['); }
-
-std::vector<const flag*> all_flags(const command& definition) {
-  std::vector<const flag*> flags;
-  for (const flag_group& group : definition.groups) {
-    for (const flag& entry : group.flags) flags.push_back(&entry);
-  }
-  return flags;
-}
-
-const flag* find_flag(const command& definition, std::string_view name) {
-  for (const flag* entry : all_flags(definition)) {
-    if (entry->name == name && !is_positional(*entry)) return entry;
-  }
-  return nullptr;
+std::vector<std::string> split_flags(std::string_view list) {
+  const std::vector<std::string_view> names = detail::separated_pieces(list, " ");
+  return {names.begin(), names.end()};
 }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -53,80 +41,172 @@ std::string unknown_name(std::string_view argument) {
   return detail::excerpt(name, name.starts_with("--api-key") ? 9 : 40);
 }
 
-error unknown_flag(const command& definition, std::string_view argument) {
-  const std::string name = unknown_name(argument);
-  std::string advice = "see " + definition.name + " --help";
-  std::size_t nearest = name.size() > 4 ? 3 : 0;
-  for (const flag* entry : all_flags(definition)) {
-    const std::size_t distance = entry->name.starts_with(name) ? 1 : edit_distance(name, entry->name);
-    if (distance >= nearest) continue;
-    nearest = distance;
-    advice = "did you mean " + std::string(entry->name) + '?';
-  }
-  return usage_error("unknown flag " + name + "; " + advice);
-}
+/// CLI11's layout, without its notes on what a flag needs and excludes.
+class help_formatter final : public CLI::Formatter {
+ public:
+  help_formatter() { column_width(28); }
 
-error unexpected(const command& definition, const std::vector<std::string>& arguments, const std::string& stray) {
-  if (stray.size() > 1 && stray.starts_with('-')) return unknown_flag(definition, stray);
-  if (detail::contains(stray, "://") && find_flag(definition, "--url") != nullptr) {
-    return usage_error("an address goes after --url");
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_option_text().empty() ? "" : ' ' + option->get_option_text();
   }
-  std::string place = definition.name;
-  const auto stray_at = std::find(arguments.rbegin(), arguments.rend(), stray).base();
-  for (auto argument = arguments.begin(); argument != stray_at; ++argument) {
-    if (const flag* entry = find_flag(definition, argument->substr(0, argument->find('=')))) place = entry->name;
-  }
-  return usage_error("unexpected argument after " + place + "; a value with spaces needs quotes");
-}
+};
 
-/// Rejoins an unquoted `8K, 16k`, and keeps a flag that lacks its value from swallowing the next flag.
-result<std::vector<std::string>> as_meant(const command& definition, const std::vector<std::string>& typed) {
-  std::vector<std::string> arguments;
-  for (std::size_t i = 0; i < typed.size(); ++i) {
-    const std::string& argument = typed[i];
-    const bool is_empty_assignment = argument.starts_with("--") && argument.find('=') == argument.size() - 1;
-    const flag* entry = find_flag(definition, is_empty_assignment ? argument.substr(0, argument.size() - 1) : argument);
-    const bool wants_value = entry != nullptr && needs_value(*entry);
-    if (wants_value && is_empty_assignment) {
-      arguments.insert(arguments.end(), {std::string(entry->name), ""});
-    } else if (wants_value && (i + 1 == typed.size() || typed[i + 1].starts_with("--"))) {
-      return usage_error(argument + " needs a value: " + argument + ' ' + std::string(entry->value));
-    } else if (!arguments.empty() && arguments.back().ends_with(',') && !argument.starts_with('-')) {
-      arguments.back() += argument;
-    } else {
-      arguments.push_back(argument);
+/// A command's table as a CLI11 app. CLI11's validators and some of its errors repeat what was typed, unescaped, so the
+/// setters check the values, and stray arguments are reported here.
+class command_parser {
+ public:
+  explicit command_parser(const command& definition) : definition_(definition) {
+    app_.set_help_flag();
+    app_.allow_extras();
+    for (const flag_group& group : definition.groups) {
+      for (const flag& entry : group.flags) options_.emplace_back(&entry, add(entry)->group(std::string(group.title)));
+    }
+    for (const auto& [entry, option] : options_) add_rules(entry->rules, *option);
+  }
+
+  std::string help(bool full) const {
+    std::string text = definition_.summary + "\n\nExamples:\n";
+    for (const std::string& example : definition_.examples) text += "  " + definition_.name + ' ' + example + '\n';
+    bool has_more = false;
+    for (const flag_group& group : definition_.groups) {
+      const bool held_back = group.listed == flag_group::listing::full && !full;
+      has_more |= held_back;
+      if (held_back || group.listed == flag_group::listing::none) continue;
+      const auto in_group = [&](const CLI::Option* option) { return option->get_group() == group.title; };
+      text += help_formatter().make_group(std::string(group.title), false, app_.get_options(in_group));
+    }
+    return has_more ? text + "\n--help-all lists every flag.\n" : text;
+  }
+
+  result<flag_names> parse(const std::vector<std::string>& typed) {
+    const auto arguments = normalized(typed);
+    if (!arguments) return arguments.error();
+    const std::string broken_rule = run_cli11(*arguments);
+    // A misspelled flag comes first, since it may be why a rule is broken.
+    for (const std::string& stray : app_.remaining()) {
+      if (stray != "--") return unexpected(*arguments, stray);
+    }
+    if (!broken_rule.empty()) return usage_error(broken_rule);
+
+    flag_names given;
+    for (const auto& [entry, option] : options_) {
+      const std::vector<std::string>& values = option->results();
+      if (values.empty()) continue;
+      for (std::size_t i = entry->rules.repeatable ? 0 : values.size() - 1; i < values.size(); ++i) {
+        if (const result<void> set = apply(*entry, *option, values[i]); !set) return set.error();
+      }
+      given.insert(option->get_name());
+    }
+    return given;
+  }
+
+ private:
+  CLI::Option* add(const flag& entry) {
+    const std::string name(entry.name);
+    const auto forget_null_value = [this, name, null = entry.rules.null_value](const CLI::results_t& values) {
+      if (!null.empty() && detail::trimmed(values.back()) == null) app_.get_option(name)->clear();
+      return true;
+    };
+    CLI::Option* option = app_.add_option(name, CLI::callback_t(forget_null_value), std::string(entry.help));
+    if (option->get_positional()) return option->required();
+    option->option_text(std::string(entry.value))->take_all()->trigger_on_parse(!entry.rules.null_value.empty());
+    if (entry.value.empty()) return option->expected(0);
+    return entry.value.starts_with('[') ? option->expected(0, 1) : option;
+  }
+
+  void add_rules(const detail::flag_rules& rules, CLI::Option& option) {
+    for (const std::string& needed : split_flags(rules.needs)) option.needs(needed);
+    for (const std::string& other : split_flags(rules.excludes)) {
+      option.excludes(other);
+      const std::string name = option.get_name();
+      explained_[CLI::ExcludesError(name, other).what()] = explained_[CLI::ExcludesError(other, name).what()] =
+          name + " can't go with " + other + ": " + std::string(rules.why);
     }
   }
-  return arguments;
-}
 
-/// CLI11 only splits the arguments. The setters convert them, because their errors are values.
-CLI::Option* declare(CLI::App& app, const flag& entry) {
-  CLI::Option* option = app.add_option(std::string(entry.name));
-  if (is_positional(entry)) return option;
-  option->take_all();
-  if (entry.value.empty()) return option->expected(0);
-  return needs_value(entry) ? option : option->expected(0, 1);
-}
-
-result<void> apply(const flag& entry, const std::string& value) {
-  // CLI11 gives a flag that has no value "true" or "{}", by its version.
-  const bool bare = !is_positional(entry) && !needs_value(entry) && (value.empty() || value == "true" || value == "{}");
-  if (!bare && !is_positional(entry) && entry.value.empty()) {
-    return usage_error(std::string(entry.name) + " takes no value");
+  /// Returns what is wrong, if anything.
+  std::string run_cli11(const std::vector<std::string>& arguments) {
+    try {
+      app_.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+      return {};
+    } catch (const CLI::ExcludesError& broken) {
+      return explained_.at(broken.what());
+    } catch (const CLI::RequiresError& broken) {
+      return broken.what();
+    } catch (const CLI::RequiredError& broken) {
+      return broken.what() + ("; " + see_help());
+    } catch (const CLI::ParseError&) {
+      return "can't read the arguments; " + see_help();
+    }
   }
-  const result<void> applied = entry.set(bare ? std::string_view() : value);
-  return applied ? applied : usage_error(std::string(entry.name) + ": " + applied.error().message);
-}
 
-std::string help_line(const flag& entry) {
-  constexpr std::size_t help_column = 28;
-  std::string line = "  " + std::string(entry.name) + (entry.value.empty() ? "" : " ") + std::string(entry.value);
-  line += line.size() + 2 > help_column ? '\n' + std::string(help_column, ' ')
-                                        : std::string(help_column - line.size(), ' ');
-  for (const char c : entry.help) line += c == '\n' ? '\n' + std::string(help_column, ' ') : std::string(1, c);
-  return line + '\n';
-}
+  static result<void> apply(const flag& entry, const CLI::Option& option, const std::string& value) {
+    // CLI11 gives a flag that has no value "true" or "{}", by its version.
+    const bool bare = option.get_expected_min() == 0 && (value.empty() || value == "true" || value == "{}");
+    if (!bare && option.get_expected_max() == 0) return usage_error(option.get_name() + " takes no value");
+    const result<void> set = entry.set(bare ? entry.rules.bare_value : value);
+    return set ? set : usage_error(option.get_name() + ": " + set.error().message);
+  }
+
+  const CLI::Option* find_flag(const std::string& name) const {
+    return name.starts_with("--") ? app_.get_option_no_throw(name) : nullptr;
+  }
+
+  /// Rejoins an unquoted `8K, 16k`, and keeps a flag that lacks its value from swallowing the next flag.
+  result<std::vector<std::string>> normalized(const std::vector<std::string>& typed) const {
+    std::vector<std::string> arguments;
+    for (std::size_t i = 0; i < typed.size(); ++i) {
+      const std::string& argument = typed[i];
+      const std::string name = argument.ends_with('=') ? argument.substr(0, argument.size() - 1) : argument;
+      const CLI::Option* option = find_flag(name);
+      const bool wants_value = option != nullptr && option->get_expected_min() > 0;
+      if (wants_value && name != argument) {
+        arguments.insert(arguments.end(), {name, ""});
+      } else if (wants_value && (i + 1 == typed.size() || typed[i + 1].starts_with("--"))) {
+        return usage_error(name + " needs a value: " + name + ' ' + option->get_option_text());
+      } else if (!arguments.empty() && arguments.back().ends_with(',') && !argument.starts_with('-')) {
+        arguments.back() += argument;
+      } else {
+        arguments.push_back(argument);
+      }
+    }
+    return arguments;
+  }
+
+  error unknown_flag(const std::string& name) const {
+    std::string advice = see_help();
+    std::size_t nearest = name.size() > 4 ? 3 : 0;
+    for (const CLI::Option* option : app_.get_options()) {
+      const std::string known = option->get_name();
+      const std::size_t distance = known.starts_with(name) ? 1 : edit_distance(name, known);
+      if (distance >= nearest) continue;
+      nearest = distance;
+      advice = "did you mean " + known + '?';
+    }
+    return usage_error("unknown flag " + name + "; " + advice);
+  }
+
+  error unexpected(const std::vector<std::string>& arguments, const std::string& stray) const {
+    if (stray.size() > 1 && stray.starts_with('-')) return unknown_flag(unknown_name(stray));
+    if (detail::contains(stray, "://") && find_flag("--url") != nullptr) {
+      return usage_error("an address goes after --url");
+    }
+    std::string place = definition_.name;
+    const auto stray_at = std::find(arguments.rbegin(), arguments.rend(), stray).base();
+    for (auto argument = arguments.begin(); argument != stray_at; ++argument) {
+      const std::string name = argument->substr(0, argument->find('='));
+      if (find_flag(name) != nullptr) place = name;
+    }
+    return usage_error("unexpected argument after " + place + "; a value with spaces needs quotes");
+  }
+
+  std::string see_help() const { return "see " + definition_.name + " --help"; }
+
+  const command& definition_;
+  CLI::App app_;
+  std::vector<std::pair<const flag*, CLI::Option*>> options_;
+  std::map<std::string, std::string> explained_;  ///< From CLI11's "A excludes B" to a message with the reason.
+};
 
 }  // namespace
 
@@ -140,59 +220,23 @@ command_action requested_action(const std::vector<std::string>& arguments) {
   return command_action::run;
 }
 
-result<parsed_command> parse_command(const command& definition, const std::vector<std::string>& arguments) {
-  parsed_command parsed{.action = requested_action(arguments)};
-  if (parsed.action != command_action::run) return parsed;
-  const auto meant = as_meant(definition, arguments);
-  if (!meant) return meant.error();
-
-  CLI::App app;
-  app.set_help_flag();
-  app.allow_extras();
-  std::vector<std::pair<const flag*, const CLI::Option*>> declared;
-  for (const flag* entry : all_flags(definition)) declared.emplace_back(entry, declare(app, *entry));
-  try {
-    app.parse(std::vector<std::string>(meant->rbegin(), meant->rend()));
-  } catch (const CLI::ParseError&) {  // Its text may repeat arguments.
-    return usage_error("can't read the arguments; see " + definition.name + " --help");
-  }
-  for (const std::string& stray : app.remaining()) {
-    if (stray != "--") return unexpected(definition, *meant, stray);
-  }
-
-  for (const auto& [entry, option] : declared) {
-    if (is_positional(*entry) && option->empty()) {
-      return usage_error(std::string(entry->name) + " is missing; see " + definition.name + " --help");
-    }
-    for (const std::string& value : option->results()) {
-      if (const result<void> applied = apply(*entry, value); !applied) return applied.error();
-      parsed.given.insert(entry->name);
-    }
-  }
-  return parsed;
-}
-
-std::string help_text(const command& definition, bool full) {
-  std::string text = definition.summary + "\n\nExamples:\n";
-  for (const std::string& example : definition.examples) text += "  " + definition.name + ' ' + example + '\n';
-  bool has_more = false;
-  for (const flag_group& group : definition.groups) {
-    const bool held_back = group.listed == flag_group::listing::full && !full;
-    has_more |= held_back;
-    if (held_back || group.listed == flag_group::listing::none) continue;
-    text += '\n' + std::string(group.title) + ":\n";
-    for (const flag& entry : group.flags) text += help_line(entry);
-  }
-  return has_more ? text + "\n--help-all lists every flag.\n" : text;
+result<flag_names> parse_command(const command& definition, const std::vector<std::string>& arguments) {
+  return command_parser(definition).parse(arguments);
 }
 
 result<int> execute(const command& definition, const std::vector<std::string>& arguments) {
-  const result<parsed_command> parsed = parse_command(definition, arguments);
-  if (!parsed) return parsed.error();
-  if (parsed->action == command_action::run) return definition.run(parsed->given);
-  const result<void> printed = print(parsed->action == command_action::version
-                                         ? "speedmatrix " + std::string(version) + '\n'
-                                         : help_text(definition, parsed->action == command_action::full_help));
+  const command_action action = requested_action(arguments);
+  if (action == command_action::run) {
+    const result<flag_names> given = parse_command(definition, arguments);
+    return given ? definition.run(*given) : given.error();
+  }
+  return print_and_finish(action == command_action::version
+                              ? "speedmatrix " + std::string(version) + '\n'
+                              : command_parser(definition).help(action == command_action::full_help));
+}
+
+result<int> print_and_finish(std::string_view text) {
+  const result<void> printed = print(text);
   if (!printed) return printed.error();
   return exit_status::done;
 }

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/core/detail/plan_settings.hpp"
 #include "speedmatrix/core/result.hpp"
 
 // A command is a table of flags and a function. Only command_line.cpp sees CLI11, which is slow to compile.
@@ -20,14 +21,15 @@ inline constexpr int bad_usage = 2;
 inline constexpr int interrupted = 130;
 }  // namespace exit_status
 
-/// Takes a flag's value, which is empty for a switch. It is called each time the flag occurs.
+/// Takes a flag's value, which is empty for a switch. An error is shown after the flag's name.
 using flag_setter = std::function<result<void>(std::string_view value)>;
 
 struct flag {
-  std::string_view name{};   ///< "--duration", or "FILE" for a required positional argument.
+  std::string_view name{};   ///< "--duration", "--tensor-parallel,--tp", or "FILE" for a positional argument.
   std::string_view value{};  ///< "S" for a value, "[S]" for an optional one, empty for a switch.
   std::string_view help{};
   flag_setter set{};
+  detail::flag_rules rules{};
 };
 
 struct flag_group {
@@ -39,7 +41,7 @@ struct flag_group {
   listing listed{listing::brief};
 };
 
-using flag_names = std::set<std::string_view>;
+using flag_names = std::set<std::string>;
 
 struct command {
   std::string name{};  ///< As typed, such as "speedmatrix run".
@@ -51,21 +53,18 @@ struct command {
 
 enum class command_action { run, brief_help, full_help, version };
 
-struct parsed_command {
-  command_action action{command_action::run};
-  flag_names given{};
-};
-
 inline error usage_error(std::string message) { return {error_kind::bad_input, std::move(message)}; }
 
 command_action requested_action(const std::vector<std::string>& arguments);
 
-/// Calls the setters of the flags that occur. An error never repeats a stray argument, which could be a key.
-result<parsed_command> parse_command(const command& definition, const std::vector<std::string>& arguments);
+/// Checks the flags against each other and calls their setters. An error never repeats a stray argument, which could be
+/// a key.
+result<flag_names> parse_command(const command& definition, const std::vector<std::string>& arguments);
 
-std::string help_text(const command& definition, bool full);
-
-/// Parses, then prints the help or the version or runs the command.
+/// Prints the help or the version, or parses and runs the command.
 result<int> execute(const command& definition, const std::vector<std::string>& arguments);
+
+/// For a command whose last act is to print.
+result<int> print_and_finish(std::string_view text);
 
 }  // namespace speedmatrix::frontend

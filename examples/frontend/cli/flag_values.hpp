@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <charconv>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -8,8 +8,8 @@
 
 #include "frontend/cli/command_line.hpp"
 #include "speedmatrix/core/detail/text.hpp"
-#include "speedmatrix/core/http.hpp"
 #include "speedmatrix/core/result.hpp"
+#include "speedmatrix/input/detail/typed_number.hpp"
 
 // The setters from which tables of flags are written. Each keeps a reference to its target.
 
@@ -40,7 +40,7 @@ flag_setter one_of(Value& target, std::vector<std::pair<std::string, Value>> cho
     std::vector<std::string> names;
     for (const auto& [name, value] : choices) {
       names.push_back(name);
-      if (name != detail::lower_case(text)) continue;
+      if (name != detail::plain_spelling(text)) continue;
       target = value;
       return {};
     }
@@ -48,26 +48,27 @@ flag_setter one_of(Value& target, std::vector<std::pair<std::string, Value>> cho
   };
 }
 
+/// A plain number. `expected` says what it should be, as in "a number from 0 to 100".
+template <class Target, class Number>
+flag_setter number_into(Target& target, Number low, Number high, std::string_view expected) {
+  return [&target, low, high, expected](std::string_view typed) -> result<void> {
+    const std::string_view text = detail::trimmed(typed);
+    Number value{};
+    const auto [end, code] = std::from_chars(text.data(), text.data() + text.size(), value);
+    const bool fits = code == std::errc() && end == text.data() + text.size() && value >= low && value <= high;
+    if (!fits) return usage_error("'" + detail::excerpt(typed, 40) + "' is not " + std::string(expected));
+    target = value;
+    return {};
+  };
+}
+
 /// Text as it is. An empty one, as an unset shell variable leaves, is an error.
-flag_setter into(std::string& target);
-
-/// Text that may be empty.
-result<std::string> parse_any_text(std::string_view text);
-
-/// From 0 up.
-result<int> parse_whole_number(std::string_view text);
-
-/// From 1 up.
-result<int> parse_positive_number(std::string_view text);
-
-result<std::uint64_t> parse_seed(std::string_view text);
-
-result<double> parse_temperature(std::string_view text);
-
-/// "Name: value". The error never repeats the text, which may be a credential.
-result<http_header> parse_header(std::string_view text);
-
-/// A shell command in which each key, token, password or secret reads "<redacted>".
-std::string without_credentials(std::string_view command);
+inline flag_setter into(std::string& target) {
+  return [&target](std::string_view text) -> result<void> {
+    if (detail::trimmed(text).empty()) return usage_error("the value is empty");
+    target = text;
+    return {};
+  };
+}
 
 }  // namespace speedmatrix::frontend

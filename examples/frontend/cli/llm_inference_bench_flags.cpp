@@ -29,25 +29,26 @@ flag_group llm_inference_bench_flags(run_flags& flags) {
   run_request& request = flags.request;
   // A flag that tunes something we do another way. `ours` is a value that asks for just what we do.
   const auto ignored = [&request](std::string_view name, std::string_view value, std::string_view why,
-                                  std::string_view ours = "none") {
-    return flag{name, value, "", [&request, name, why, ours](std::string_view given) -> result<void> {
-                  if (given == ours) return {};
-                  request.notices.push_back(std::string(name) +
-                                            " of llm-inference-bench has no effect here: " + std::string(why));
-                  return {};
-                }};
+                                  std::string_view ours = {}) {
+    const auto note = [&request, name, why](std::string_view) -> result<void> {
+      request.notices.push_back(std::string(name) + " of llm-inference-bench has no effect here: " + std::string(why));
+      return {};
+    };
+    return flag{name, value, "", note, {.null_value = ours}};
   };
+  const flag_setter already_so = [](std::string_view) { return result<void>(); };
   constexpr std::string_view sizing = "each run sizes its prompts by the server's own count";
   constexpr std::string_view quality = "it measures speed, not answers";
   constexpr std::string_view fabric = "it has no fabric diagnostics";
 
-  flag_group group{.listed = flag_group::listing::none};
+  flag_group group{.title = "llm-inference-bench", .listed = flag_group::listing::none};
   group.flags = {
       {"--decode-warmup-seconds", "S", "", into(request.settings.warmup, parse_duration)},
       {"--cell-warmup-timeout-seconds", "S", "", into(request.settings.limits.first_token, parse_optional_limit)},
       {"--max-total-tokens", "N", "", into(request.engine.kv_budget, parse_token_count)},
-      {"--loop-detection", "", "", sets(request.settings.detect_loops, true)},
-      {"--no-resume", "", "", sets(request.output.resume, false)},
+      {"--loop-detection", "", "", already_so, {.excludes = "--no-loop-detection", .why = "choose one"}},
+      {"--no-resume", "", "", already_so, {.excludes = "--resume", .why = "choose one"}},
+      {"--no-calibration-cache", "", "", already_so},
 
       ignored("--dcp-size", "N", "if the plan shows one rank's KV budget, give the whole with --kv-budget", "0"),
       ignored("--accept-len-ref", "N", "rates are reported as measured, with the acceptance beside them", "0"),
@@ -59,7 +60,6 @@ flag_group llm_inference_bench_flags(run_flags& flags) {
       ignored("--token-targeting", "MODE", sizing, "exact"),
       ignored("--calibration-context", "N", sizing),
       ignored("--calibration-cache", "[FILE]", sizing),
-      ignored("--no-calibration-cache", "", sizing, ""),
       ignored("--hw-monitor-interval", "S", "GPUs are sampled twice a second"),
       ignored("--hw-gpu-limit", "N", "--gpu-ids chooses the GPUs"),
 

@@ -1,28 +1,22 @@
 #include "frontend/cli/run_flags.hpp"
 
-#include <chrono>
-#include <cstdint>
+#include <cstddef>
 #include <string_view>
 #include <utility>
 
+#include "frontend/cli/credentials.hpp"
 #include "frontend/cli/flag_values.hpp"
+#include "frontend/cli/plan_flags.hpp"
 #include "speedmatrix/input/quantities.hpp"
 
 namespace speedmatrix::frontend {
 namespace {
 
 using listing = flag_group::listing;
+using detail::flag_rules;
+namespace help_section = detail::help_section;
 
-result<nanoseconds> parse_wait(std::string_view text) {
-  return text.empty() ? nanoseconds(std::chrono::minutes(30)) : parse_duration(text);
-}
-
-result<int> parse_output_limit(std::string_view text) {
-  const result<std::int64_t> tokens = parse_token_count(text);
-  if (!tokens) return tokens.error();
-  if (*tokens < 1 || *tokens > 1 << 30) return usage_error("a reply has from 1 to 1024M tokens");
-  return static_cast<int>(*tokens);
-}
+result<std::string> parse_any_text(std::string_view text) { return std::string(text); }
 
 result<std::string> parse_server_command(std::string_view text) { return without_credentials(text); }
 
@@ -33,54 +27,35 @@ result<std::string> parse_gpu_ids(std::string_view text) {
   return std::string(text);
 }
 
+/// The error never repeats the text, which may be a credential.
 flag_setter adds_header(std::vector<http_header>& headers) {
-  return [&headers](std::string_view text) { return into(headers.emplace_back(), parse_header)(text); };
+  return [&headers](std::string_view text) -> result<void> {
+    const std::size_t colon = text.find(':');
+    if (colon == std::string_view::npos) return usage_error("write it as 'Name: value'");
+    headers.push_back(
+        {std::string(detail::trimmed(text.substr(0, colon))), std::string(detail::trimmed(text.substr(colon + 1)))});
+    return {};
+  };
 }
 
 flag_group server_group(run_flags& flags) {
   run_request& request = flags.request;
-  return {"Server",
-          {{"--url", "URL", "An OpenAI-compatible server", into(request.server.url)},
-           {"--model", "NAME", "Default: the first that the server lists", into(request.settings.model)},
-           {"--api-key", "KEY", "Default: $OPENAI_API_KEY", into(request.server.api_key, parse_any_text)},
-           {"--wait", "[S]", "Wait for a server that is still loading (30m)",
-            into(request.settings.limits.server_start, parse_wait)},
-           {"--simulate", "", "No server: a simulated engine, on virtual time", sets(flags.simulate, true)},
-           {"--profile", "NAME", "The simulated engine: lfm or ministral", into(request.profile)}}};
-}
-
-flag_group matrix_group(run_flags& flags) {
-  plan& settings = flags.request.settings;
-  return {
-      "Matrix",
-      {{"--contexts", "LIST", "Rows: prompt lengths (8k,16k … max)", into(settings.contexts, parse_contexts)},
-       {"--concurrency", "LIST", "Columns: requests at once (1,2,4 … 128)", into(settings.concurrency, parse_counts)},
-       {"--duration", "S", "The window of each cell (30)", into(settings.duration, parse_duration)},
-       {"--warmup", "S", "Load before the window opens (3)", into(settings.warmup, parse_duration)},
-       {"--max-tokens", "N", "Output tokens a request (4096)", into(settings.max_tokens, parse_output_limit)},
-       {"--precision", "PERCENT", "End a cell once its rate is known this well",
-        into(settings.precision, parse_percent)},
-       {"--prefill-contexts", "LIST", "Prefill sizes beside the rows (max)",
-        into(settings.prefill_contexts, parse_contexts)},
-       {"--skip-prefill", "", "Measure decode only", sets(settings.skip_prefill, true)}}};
-}
-
-flag_group workload_group(run_flags& flags) {
-  plan& settings = flags.request.settings;
-  return {"Workload",
-          {{"--prefix", "shared|distinct", "One prompt for a row's streams, or one each",
-            one_of(settings.prefix, {{"shared", prefix_mode::shared}, {"distinct", prefix_mode::distinct}})},
-           {"--prompts", "FILE", "Your own text, or JSON Lines of chat messages", into(flags.prompts_file)},
-           {"--request-count", "N", "Burst: exactly N requests a cell", into(flags.request_count, parse_whole_number)},
-           {"--rate", "LIST", "Open loop: columns of requests a second", into(flags.open_loop.rates, parse_rates)},
-           {"--slo", "TARGET", "A service target, such as ttft=2s,tps=20", into(settings.slo, parse_service_target)},
-           {"--search", "", "Bisect for the most users that meet --slo", sets(settings.search, true)}}};
+  return {help_section::server,
+          {{"--url", "URL", "An OpenAI-compatible server", into(request.server.url),
+            flag_rules{.excludes = "--host --port", .why = "put the host and the port in the URL"}},
+           {"--api-key", "KEY", "Default: $OPENAI_API_KEY", into(request.server.api_key, parse_any_text),
+            flag_rules{.excludes = "--api-key-file", .why = "choose one key"}},
+           {"--simulate", "", "No server: a simulated engine, on virtual time", sets(flags.simulate, true),
+            flag_rules{.excludes = "--url --host --port", .why = "choose one server"}},
+           {"--profile", "NAME", "The simulated engine: lfm or ministral", into(request.profile),
+            flag_rules{.excludes = "--url --host --port", .why = "it names a simulated engine"}}}};
 }
 
 flag_group output_group(run_request& request) {
   return {"Output",
           {{"--output", "FILE", "The result file (speedmatrix-DATE-TIME.json)", into(request.output.path)},
-           {"--resume", "", "Keep its finished rows and measure the rest", sets(request.output.resume, true)},
+           {"--resume", "", "Keep its finished rows and measure the rest", sets(request.output.resume, true),
+            flag_rules{.needs = "--output", .excludes = "--overwrite", .why = "either keep the result or replace it"}},
            {"--overwrite", "", "Replace it", sets(request.output.overwrite, true)},
            {"--format", "NAME", "The report: text, markdown, csv, html, json …", into(request.format)},
            {"--dry-run", "", "Show the plan and its time; send no load", sets(request.dry_run, true)}}};
@@ -88,51 +63,31 @@ flag_group output_group(run_request& request) {
 
 flag_group connection_group(run_flags& flags) {
   server_options& server = flags.request.server;
-  sweep_limits& limits = flags.request.settings.limits;
-  return {"Connection",
+  return {help_section::connection,
           {{"--host", "HOST", "In place of --url (localhost)", into(flags.host)},
-           {"--port", "N", "In place of --url (5000)", into(flags.port, parse_positive_number)},
+           {"--port", "N", "In place of --url (5000)", number_into(flags.port, 1, 65'535, "a port from 1 to 65535")},
            {"--api-key-file", "FILE", "Read the key from a file; - is standard input", into(flags.api_key_file)},
-           {"--header", "'NAME: VALUE'", "Send with each request; may be repeated", adds_header(server.headers)},
-           {"--ca-file", "FILE", "Trust these certificates for https", into(server.ca_file)},
+           {"--header", "'NAME: VALUE'", "Send with each request; may be repeated", adds_header(server.headers),
+            flag_rules{.repeatable = true}},
+           {"--ca-file", "FILE", "Trust these certificates for https", into(server.ca_file),
+            flag_rules{.excludes = "--insecure", .why = "either verify the certificate or don't"}},
            {"--insecure", "", "Don't verify the server's certificate", sets(server.insecure, true)},
            {"--connect-timeout", "S", "The limit for opening a connection (10)",
-            into(server.connect_timeout, parse_duration)},
-           {"--stall-timeout", "S", "Silence that fails a stream (60)", into(limits.stall, parse_duration)},
-           {"--first-token-timeout", "S", "Default: 120, or more for long prompts",
-            into(limits.first_token, parse_duration)},
-           {"--prefill-timeout", "S", "The limit of a prefill point (30m)", into(limits.prefill, parse_duration)}},
+            into(server.connect_timeout, parse_duration)}},
           listing::full};
 }
 
-flag_group request_group(run_flags& flags) {
-  plan& settings = flags.request.settings;
-  return {"Requests",
-          {{"--temperature", "T", "Default: the server's", into(settings.temperature, parse_temperature)},
-           {"--extra-body", "JSON", "Merge into each request; null removes a field", into(settings.extra_body)},
-           {"--respect-eos", "", "Let the model end its replies", sets(settings.ignore_eos, false)},
-           {"--no-loop-detection", "", "Keep cells whose text repeats", sets(settings.detect_loops, false)},
-           {"--seed", "N", "For prompts and arrivals (1)", into(settings.seed, parse_seed)},
-           {"--prefill-samples", "N", "The median of N fresh prompts (1)", into(settings.prefill_samples, parse_count)},
-           {"--prefill-only", "", "Measure no decode cell", sets(flags.prefill_only, true)}},
-          listing::full};
-}
-
-flag_group load_group(run_flags& flags) {
-  return {"Burst and open loop",
-          {{"--warmup-request-count", "N", "Unmeasured requests before --request-count (0)",
-            into(flags.warmup_request_count, parse_whole_number)},
-           {"--run-burst", "", "A burst matrix after the sustained one", sets(flags.run_burst, true)},
+/// llm-inference-bench's way to ask for a burst as well as the sustained load.
+flag_group added_burst_group(run_flags& flags) {
+  constexpr flag_rules part_of_it{.needs = "--run-burst", .null_value = "0"};
+  return {help_section::loads,
+          {{"--run-burst", "", "A burst matrix after the sustained one", sets(flags.run_burst, true),
+            flag_rules{.excludes = "--request-count",
+                       .why = "--burst-request-count sizes the burst that follows the sustained matrix"}},
            {"--burst-request-count", "N", "Its requests a cell (concurrency × 5)",
-            into(flags.burst_request_count, parse_whole_number)},
-           {"--burst-requests-per-concurrency", "N", "The 5 above", into(flags.burst_requests_per_stream, parse_count)},
+            into(flags.burst_request_count, parse_count), part_of_it},
            {"--burst-warmup-request-count", "N", "Its unmeasured requests (concurrency)",
-            into(flags.burst_warmup_request_count, parse_whole_number)},
-           {"--arrival", "poisson|constant", "How --rate spaces its requests (poisson)",
-            one_of(flags.open_loop.arrival,
-                   {{"poisson", arrival_process::poisson}, {"constant", arrival_process::constant}})},
-           {"--max-in-flight", "N", "Later arrivals wait on our side (1024)",
-            into(flags.open_loop.max_in_flight, parse_count)}},
+            into(flags.burst_warmup_request_count, parse_count), part_of_it}},
           listing::full};
 }
 
@@ -189,31 +144,19 @@ flag_group host_group(run_request& request) {
 
 }  // namespace
 
-std::vector<flag> geometry_flags(capacity_arguments& geometry) {
-  return {{"--config", "FILE", "The model's Hugging Face config.json", into(geometry.config)},
-          {"--gpu-memory", "SIZE", "Of one GPU, such as 96GiB", into(geometry.gpu_memory)},
-          {"--weights", "SIZE", "Of the weight files, such as 25.9GiB", into(geometry.weights)},
-          {"--memory-fraction", "F", "The share for weights and KV cache (0.9)", into(geometry.memory_fraction)},
-          {"--tensor-parallel", "N", "GPUs that share the model (1)", into(geometry.tensor_parallel)},
-          {"--tp", "N", "The same", into(geometry.tensor_parallel)},
-          {"--kv-type", "TYPE", "Such as bf16, fp8 or q8_0 (the model's)", into(geometry.kv_type)},
-          {"--draft-config", "FILE", "The config.json of a draft model", into(geometry.draft_config)},
-          {"--draft-weights", "SIZE", "Its weights, if --weights leaves them out", into(geometry.draft_weights)}};
-}
-
 std::vector<flag_group> run_flag_groups(run_flags& flags) {
   run_request& request = flags.request;
-  return {server_group(flags),
-          matrix_group(flags),
-          workload_group(flags),
-          output_group(request),
-          connection_group(flags),
-          request_group(flags),
-          load_group(flags),
-          capacity_group(flags),
-          facts_group(request),
-          host_group(request),
-          llm_inference_bench_flags(flags)};
+  std::vector<flag_group> groups{server_group(flags),
+                                 {.title = help_section::matrix},
+                                 {.title = help_section::workload},
+                                 output_group(request),
+                                 connection_group(flags),
+                                 {.title = help_section::requests, .listed = listing::full},
+                                 added_burst_group(flags)};
+  add_plan_flags(request.settings, groups);
+  groups.insert(groups.end(),
+                {capacity_group(flags), facts_group(request), host_group(request), llm_inference_bench_flags(flags)});
+  return groups;
 }
 
 }  // namespace speedmatrix::frontend

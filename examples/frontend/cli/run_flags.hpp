@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "frontend/cli/command_line.hpp"
-#include "frontend/commands/capacity_command.hpp"
+#include "frontend/commands/kv_estimate.hpp"
 #include "frontend/run/run_request.hpp"
 
 namespace speedmatrix::frontend {
@@ -18,30 +18,20 @@ struct run_flags {
   std::string host{};
   std::optional<int> port{};
   std::string api_key_file{};
-  std::string prompts_file{};
-  bool prefill_only{false};
-  open_loop_plan open_loop{};
-  capacity_arguments geometry{};
+  kv_inputs geometry{};
 
-  // For these counts 0 means "not given", as it does in llm-inference-bench.
-  int request_count{0};
-  int warmup_request_count{0};
   bool run_burst{false};
-  int burst_request_count{0};
-  int burst_warmup_request_count{0};
-  int burst_requests_per_stream{burst_plan{}.requests_per_stream};
+  std::optional<int> burst_request_count{};
+  std::optional<int> burst_warmup_request_count{};
 };
 
-/// The table of flags. It keeps references into `flags`.
+/// The table of flags, the plan's among them. It keeps references into `flags`.
 std::vector<flag_group> run_flag_groups(run_flags& flags);
 
 /// llm-inference-bench's other spellings, and its flags that we don't serve.
 flag_group llm_inference_bench_flags(run_flags& flags);
 
-/// What describes a model's memory. `capacity` and `run` share it.
-std::vector<flag> geometry_flags(capacity_arguments& geometry);
-
-/// Checks the flags against each other, and reads the files and the environment that they name.
+/// Joins the flags that mean something only together, and reads the API key.
 result<run_request> make_run_request(run_flags flags, const flag_names& given);
 
 }  // namespace speedmatrix::frontend

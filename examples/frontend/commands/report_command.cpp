@@ -1,17 +1,32 @@
-#include "frontend/commands/report_command.hpp"
-
+#include "frontend/cli/flag_values.hpp"
+#include "frontend/commands/commands.hpp"
 #include "frontend/commands/report_files.hpp"
 #include "speedmatrix/report/formats.hpp"
 
 namespace speedmatrix::frontend {
 
-result<int> report_command(const report_arguments& arguments) {
-  const auto measured = read_result_file(arguments.file);
-  if (!measured) return measured.error();
-  const auto report = render_report(*measured, chosen_format(arguments.format, arguments.output));
-  if (!report) return report.error();
-  if (const auto written = write_report(*report, arguments.output, {arguments.file}); !written) return written.error();
-  return 0;
+result<int> report_command(const std::vector<std::string>& arguments) {
+  std::string file;
+  std::string format;
+  std::string output;
+  const std::vector<flag> flags{
+      {"FILE", "", "Ours or llm-inference-bench's; - is standard input", into(file)},
+      {"--format", "NAME", "text, markdown, csv, html, json,\nor llm-inference-bench", into(format)},
+      {"--output", "FILE", "Write to a file, in the format that its name says", into(output)}};
+  const auto draw = [&](const flag_names&) -> result<int> {
+    const auto measured = read_result_file(file);
+    if (!measured) return measured.error();
+    const auto report = render_report(*measured, chosen_format(format, output));
+    if (!report) return report.error();
+    if (const auto written = write_report(*report, output, {file}); !written) return written.error();
+    return exit_status::done;
+  };
+  return execute({.name = "speedmatrix report",
+                  .summary = "Draw a saved result again.",
+                  .examples = {"result.json", "result.json --format markdown", "result.json --output page.html"},
+                  .groups = {{"Arguments", flags}},
+                  .run = draw},
+                 arguments);
 }
 
 }  // namespace speedmatrix::frontend

@@ -1,19 +1,14 @@
-#include "frontend/commands/simulate_command.hpp"
-
 #include <asio/io_context.hpp>
 #include <asio/signal_set.hpp>
-#include <charconv>
 #include <csignal>
 #include <cstdint>
-#include <optional>
 #include <string>
-#include <string_view>
-#include <system_error>
 
+#include "frontend/cli/flag_values.hpp"
+#include "frontend/commands/commands.hpp"
 #include "frontend/host/files.hpp"
 #include "frontend/host/process.hpp"
 #include "speedmatrix/core/detail/number_text.hpp"
-#include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/sim/loopback_server.hpp"
 #include "speedmatrix/sim/profiles.hpp"
 #include "speedmatrix/sim/simulated_engine.hpp"
@@ -21,26 +16,7 @@
 namespace speedmatrix::frontend {
 namespace {
 
-template <class Number>
-std::optional<Number> number_in(std::string_view text, Number low, Number high) {
-  text = detail::trimmed(text);
-  Number value{};
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool whole = failure == std::errc() && end == text.data() + text.size();
-  return whole && value >= low && value <= high ? std::optional(value) : std::nullopt;
-}
-
-error bad_simulate_flag(const std::string& flag, const std::string& expected, const std::string& given) {
-  return {error_kind::bad_input, flag + " must be " + expected + ", not \"" + detail::excerpt(given, 60) + '"'};
-}
-
-std::optional<engine_profile> profile_named(std::string_view given) {
-  const std::string name = detail::lower_case(detail::trimmed(given));
-  if (name == "lfm") return lfm_profile();
-  if (name == "ministral") return ministral_profile();
-  return std::nullopt;
-}
-
+/// Prints the server's address on a line of its own, then serves until SIGINT or SIGTERM.
 result<int> serve_simulation(const engine_profile& profile, const simulation_options& options, std::uint16_t port) {
   asio::io_context context(1);
   asio::signal_set signals(context, SIGINT, SIGTERM);
@@ -61,14 +37,24 @@ result<int> serve_simulation(const engine_profile& profile, const simulation_opt
 
 }  // namespace
 
-result<int> simulate_command(const simulate_arguments& arguments) {
-  const auto profile = profile_named(arguments.profile);
-  if (!profile) return bad_simulate_flag("--profile", "lfm or ministral", arguments.profile);
-  const auto port = number_in<std::uint16_t>(arguments.port, 0, 65'535);
-  if (!port) return bad_simulate_flag("--port", "a whole number from 0 to 65535", arguments.port);
-  const auto speed = number_in(arguments.speed, 0.001, 1e6);
-  if (!speed) return bad_simulate_flag("--speed", "a number from 0.001 to 1000000", arguments.speed);
-  return serve_simulation(*profile, {.speed = *speed, .api_key = arguments.api_key}, *port);
+result<int> simulate_command(const std::vector<std::string>& arguments) {
+  engine_profile profile = lfm_profile();
+  std::uint16_t port = 8000;
+  simulation_options options;
+  const std::vector<flag> flags{
+      {"--profile", "NAME", "The engine: lfm or ministral (lfm)",
+       one_of(profile, {{"lfm", lfm_profile()}, {"ministral", ministral_profile()}})},
+      {"--port", "N", "On 127.0.0.1; 0 picks a free one (8000)",
+       number_into(port, std::uint16_t{0}, std::uint16_t{65'535}, "a whole number from 0 to 65535")},
+      {"--speed", "X", "Run X times as fast as the profile (1)",
+       number_into(options.speed, 0.001, 1e6, "a number from 0.001 to 1000000")},
+      {"--api-key", "KEY", "Refuse requests without this key", into(options.api_key)}};
+  return execute({.name = "speedmatrix simulate",
+                  .summary = "Serve a simulated engine on loopback, for any OpenAI-compatible client.",
+                  .examples = {"--profile ministral --port 8000", "--port 0 --speed 20"},
+                  .groups = {{"Options", flags}},
+                  .run = [&](const flag_names&) { return serve_simulation(profile, options, port); }},
+                 arguments);
 }
 
 }  // namespace speedmatrix::frontend

@@ -11,7 +11,7 @@
 #include "frontend/commands/report_text.hpp"
 #include "frontend/host/files.hpp"
 #include "frontend/host/process.hpp"
-#include "frontend/run/run_command.hpp"
+#include "frontend/run/run_session.hpp"
 #include "speedmatrix/core/detail/settings.hpp"
 
 namespace speedmatrix::frontend {
@@ -43,9 +43,7 @@ result<int> print_launch_command(const published_sweep& page) {
   const engine_info& engine = page.engine;
   print_diagnostic("The page ran " + engine.name + ' ' + engine.version + "\n(" + engine.repository + ", commit " +
                    engine.commit + ")\non one " + page.hardware.gpu + ".\n\n");
-  const result<void> printed = print(engine.launch_command + '\n');
-  if (!printed) return printed.error();
-  return exit_status::done;
+  return print_and_finish(engine.launch_command + '\n');
 }
 
 result<int> run_page(const published_sweep& page, run_flags flags, const flag_names& given) {
@@ -64,7 +62,7 @@ result<int> run_page(const published_sweep& page, run_flags flags, const flag_na
     hooks.preferred_model = page.engine.served_model;
     hooks.after_plan = [&](const sweep_result& planned) { return '\n' + setup_differences(page, planned); };
   }
-  return run_command(std::move(*request), hooks);
+  return perform_run(std::move(*request), hooks);
 }
 
 }  // namespace

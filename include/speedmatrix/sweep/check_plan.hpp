@@ -9,11 +9,10 @@ namespace speedmatrix {
 /// Says what is wrong with a plan, as `bad_input`. A sweep checks its plan too; this needs no server.
 inline result<void> check_plan(const plan& wanted) {
   detail::plan_rules rules;
-  detail::check_sizes(wanted, rules);
-  detail::check_times(wanted, rules);
+  detail::check_settings(wanted, rules);
   detail::check_loads(wanted, rules);
   detail::check_targets(wanted, rules);
-  detail::check_requests(wanted, rules);
+  detail::check_extra_body(wanted, rules);
   return rules.verdict();
 }
 

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <array>
-#include <concepts>
 #include <string_view>
-#include <type_traits>
 
+#include "speedmatrix/core/detail/plan_settings.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
 
 // The keys of the result file, listed once for both reading and writing. A key, once released, stays.
@@ -13,10 +12,6 @@ namespace speedmatrix::detail {
 
 enum class key_rule { may_be_absent, required, zero_is_null };
 
-/// `Record`, const for writing and not for reading.
-template <class T, class Record>
-concept record_of = std::same_as<std::remove_const_t<T>, Record>;
-
 // The names of each enumeration's values, in their order.
 constexpr auto value_names(cell_status) {
   return std::to_array<std::string_view>({"valid", "looped", "over_capacity", "not_run", "failed"});
@@ -24,8 +19,6 @@ constexpr auto value_names(cell_status) {
 constexpr auto value_names(run_outcome) {
   return std::to_array<std::string_view>({"unfinished", "finished", "interrupted", "server_lost"});
 }
-constexpr auto value_names(prefix_mode) { return std::to_array<std::string_view>({"shared", "distinct"}); }
-constexpr auto value_names(arrival_process) { return std::to_array<std::string_view>({"poisson", "constant"}); }
 
 template <class Enum>
 constexpr std::string_view value_name(Enum value) {
@@ -107,60 +100,16 @@ void visit_fields(record_of<decode_cell> auto& cell, auto& field) {
   field("tokens_per_joule", cell.tokens_per_joule);
 }
 
-void visit_fields(record_of<burst_plan> auto& burst, auto& field) {
-  field("requests", burst.requests);
-  field("requests_per_stream", burst.requests_per_stream);
-  field("warmup_requests", burst.warmup_requests);
-}
-
-void visit_fields(record_of<open_loop_plan> auto& load, auto& field) {
-  field("rates", load.rates);
-  field("arrival", load.arrival);
-  field("max_in_flight", load.max_in_flight);
-}
-
-void visit_fields(record_of<service_target> auto& target, auto& field) {
-  field("ttft_seconds", target.ttft);
-  field("tokens_per_second", target.tokens_per_second);
-  field("share", target.share);
+/// The plan and its parts have their keys in plan_settings.hpp.
+void visit_fields(has_settings auto& settings, auto& field) {
+  visit_settings(settings, [&](auto& member, const auto& /*kind*/, const setting_names& names, const setting_flag&) {
+    field(names.key, member);
+  });
 }
 
 void visit_fields(record_of<prompt_set> auto& prompts, auto& field) {
   field("name", prompts.name);
   field("digest", prompts.digest);
-}
-
-void visit_fields(record_of<sweep_limits> auto& limits, auto& field) {
-  field("stall_seconds", limits.stall);
-  field("first_token_seconds", limits.first_token);
-  field("prefill_seconds", limits.prefill);
-  field("server_start_seconds", limits.server_start);
-}
-
-void visit_fields(record_of<plan> auto& settings, auto& field) {
-  field("model", settings.model);
-  field("contexts", settings.contexts);
-  field("concurrency", settings.concurrency);
-  field("prefill_contexts", settings.prefill_contexts);
-  field("skip_prefill", settings.skip_prefill);
-  field("prefill_samples", settings.prefill_samples);
-  field("sustained", settings.sustained);
-  field("burst", settings.burst);
-  field("open_loop", settings.open_loop);
-  field("duration_seconds", settings.duration);
-  field("warmup_seconds", settings.warmup);
-  field("precision", settings.precision);
-  field("slo", settings.slo);
-  field("search", settings.search);
-  field("max_tokens", settings.max_tokens);
-  field("ignore_eos", settings.ignore_eos);
-  field("temperature", settings.temperature);
-  field("extra_body", settings.extra_body);
-  field("prefix", settings.prefix);
-  field("prompts", settings.prompts);
-  field("seed", settings.seed);
-  field("detect_loops", settings.detect_loops);
-  field("limits", settings.limits);
 }
 
 void visit_fields(record_of<hardware_info> auto& hardware, auto& field) {

@@ -1,23 +1,15 @@
-#include "frontend/cli/flag_values.hpp"
+#include "frontend/cli/credentials.hpp"
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstddef>
-#include <limits>
 #include <optional>
+#include <utility>
+
+#include "speedmatrix/core/detail/text.hpp"
 
 namespace speedmatrix::frontend {
 namespace {
-
-template <class Number>
-result<Number> number_within(std::string_view typed, Number least, Number most, std::string_view expected) {
-  const std::string_view text = detail::trimmed(typed);
-  Number value{};
-  const auto [end, code] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (code == std::errc() && end == text.data() + text.size() && value >= least && value <= most) return value;
-  return usage_error("'" + detail::excerpt(typed, 40) + "' is not " + std::string(expected));
-}
 
 /// The length of the shell word that opens `text`.
 std::size_t word_length(std::string_view text) {
@@ -50,39 +42,6 @@ std::optional<std::size_t> assigned_secret(std::string_view word) {
 }
 
 }  // namespace
-
-flag_setter into(std::string& target) {
-  return [&target](std::string_view text) -> result<void> {
-    if (detail::trimmed(text).empty()) return usage_error("the value is empty");
-    target = text;
-    return {};
-  };
-}
-
-result<std::string> parse_any_text(std::string_view text) { return std::string(text); }
-
-result<int> parse_whole_number(std::string_view text) {
-  return number_within(text, 0, 1'000'000'000, "a whole number from 0 to 1000000000");
-}
-
-result<int> parse_positive_number(std::string_view text) {
-  return number_within(text, 1, 1'000'000'000, "a whole number from 1 to 1000000000");
-}
-
-result<std::uint64_t> parse_seed(std::string_view text) {
-  return number_within(text, std::uint64_t{0}, std::numeric_limits<std::uint64_t>::max(), "a whole number of 64 bits");
-}
-
-result<double> parse_temperature(std::string_view text) {
-  return number_within(text, 0.0, 100.0, "a number from 0 to 100");
-}
-
-result<http_header> parse_header(std::string_view text) {
-  const std::size_t colon = text.find(':');
-  if (colon == std::string_view::npos) return usage_error("write it as 'Name: value'");
-  return http_header{std::string(detail::trimmed(text.substr(0, colon))),
-                     std::string(detail::trimmed(text.substr(colon + 1)))};
-}
 
 std::string without_credentials(std::string_view command) {
   std::string masked;

@@ -1,4 +1,4 @@
-#include "frontend/run/run_command.hpp"
+#include "frontend/run/run_session.hpp"
 
 #include <algorithm>
 #include <array>
@@ -124,9 +124,7 @@ class run_session {
   result<int> show_plan(const sweep_result& planned) {
     const bool as_text = request_.format == "text";
     if (!as_text) display_.write_lines(plan_);
-    const result<void> printed = print(as_text ? plan_ : report_text(planned, request_.format));
-    if (!printed) return printed.error();
-    return exit_status::done;
+    return print_and_finish(as_text ? plan_ : report_text(planned, request_.format));
   }
 
   result<void> show_report(const sweep_result& measured) {
@@ -182,7 +180,7 @@ class run_session {
 
 }  // namespace
 
-result<int> run_command(run_request request, const run_hooks& hooks) {
+result<int> perform_run(run_request request, const run_hooks& hooks) {
   const auto runner =
       request.server.url.empty() ? make_simulated_runner(request.profile) : make_live_runner(request.server);
   if (!runner) return runner.error();

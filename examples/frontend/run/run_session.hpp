@@ -18,6 +18,6 @@ struct run_hooks {
 };
 
 /// Carries out a sweep: progress on standard error, the result in its file, the report on standard output.
-result<int> run_command(run_request request, const run_hooks& hooks = {});
+result<int> perform_run(run_request request, const run_hooks& hooks = {});
 
 }  // namespace speedmatrix::frontend

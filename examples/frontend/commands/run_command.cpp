@@ -1,0 +1,24 @@
+#include <utility>
+
+#include "frontend/cli/run_flags.hpp"
+#include "frontend/commands/commands.hpp"
+#include "frontend/run/run_session.hpp"
+
+namespace speedmatrix::frontend {
+
+result<int> run_command(const std::vector<std::string>& arguments) {
+  run_flags flags;
+  return execute({.name = "speedmatrix run",
+                  .summary = "Measure prefill and the context × concurrency matrix of an LLM server.",
+                  .examples = {"--url localhost:8000", "--url localhost:8000 --contexts 8k,32k --concurrency 1,8",
+                               "--url localhost:8000 --slo ttft=2s,tps=20 --search", "--simulate"},
+                  .groups = run_flag_groups(flags),
+                  .run = [&](const flag_names& given) -> result<int> {
+                    result<run_request> request = make_run_request(flags, given);
+                    if (!request) return request.error();
+                    return perform_run(std::move(*request));
+                  }},
+                 arguments);
+}
+
+}  // namespace speedmatrix::frontend

@@ -1,0 +1,207 @@
+#pragma once
+
+#include <concepts>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/detail/setting_kinds.hpp"
+#include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/core/plan.hpp"
+
+// Every setting of a plan, declared once as `add(member, kind, names, flag)`. These lists drive the result file (in
+// their order), `check_plan`, the differences that resuming and comparing name, and the command line with its help.
+
+namespace speedmatrix::detail {
+
+struct setting_names {
+  const char* key{};          ///< In the result file. Once released, it stays.
+  const char* name{};         ///< In messages.
+  const char* unset{""};      ///< What a comparison shows for an empty optional. Empty: "unknown".
+  bool shapes_figures{true};  ///< If not, it may change on resuming, and a comparison leaves it out.
+};
+
+/// How a flag is read, and how it goes with others. `needs` and `excludes` list flags with spaces between them.
+struct flag_rules {
+  std::string_view needs{};
+  std::string_view excludes{};
+  std::string_view why{};         ///< The reason for `excludes`.
+  std::string_view bare_value{};  ///< What a flag with an optional value means without one.
+  std::string_view null_value{};  ///< A value that counts as leaving the flag out, like llm-inference-bench's zeros.
+  bool repeatable{false};         ///< Every occurrence counts, and not only the last.
+};
+
+struct setting_flag {
+  std::string_view section{};  ///< Its title in the help. A new title starts a new section of --help-all.
+  std::string_view name{};
+  std::string_view value{};  ///< "S" for a value, "[S]" for an optional one, empty for a switch.
+  std::string_view help{};
+  flag_rules rules{};
+};
+
+inline constexpr setting_flag no_flag{};
+
+namespace help_section {
+inline constexpr std::string_view server = "Server";
+inline constexpr std::string_view matrix = "Matrix";
+inline constexpr std::string_view workload = "Workload";
+inline constexpr std::string_view connection = "Connection";
+inline constexpr std::string_view requests = "Requests";
+inline constexpr std::string_view loads = "Burst and open loop";
+}  // namespace help_section
+
+/// `Record`, const for reading its members and not for setting them.
+template <class T, class Record>
+concept record_of = std::same_as<std::remove_const_t<T>, Record>;
+
+void visit_settings(record_of<burst_plan> auto& burst, auto&& add) {
+  add(burst.requests, as_count{1, limits::cell_requests}, {"requests", "request count"},
+      {help_section::workload, "--request-count", "N", "Burst: exactly N requests a cell", {.null_value = "0"}});
+  add(burst.requests_per_stream, as_count{1, 1000}, {"requests_per_stream", "requests for each stream"},
+      {help_section::loads, "--burst-requests-per-concurrency", "N", "Requests a stream under --run-burst (5)",
+       flag_rules{.needs = "--run-burst", .null_value = "5"}});
+  add(burst.warmup_requests, as_count{0, limits::cell_requests}, {"warmup_requests", "warm-up request count"},
+      {help_section::loads, "--warmup-request-count", "N", "Unmeasured requests before --request-count (0)",
+       flag_rules{.needs = "--request-count", .null_value = "0"}});
+}
+
+inline std::string burst_text(const burst_plan& burst) {
+  return (burst.requests ? counted(*burst.requests, "request")
+                         : counted(burst.requests_per_stream, "request") + " a stream") +
+         " after " + (burst.warmup_requests ? grouped(*burst.warmup_requests) : "1 a stream") + " to warm up";
+}
+
+void visit_settings(record_of<open_loop_plan> auto& load, auto&& add) {
+  add(load.rates, as_rates{}, {"rates", "rates"},
+      {help_section::workload, "--rate", "LIST", "Open loop: columns of requests a second",
+       flag_rules{.excludes = "--request-count --run-burst", .why = "choose one kind of load"}});
+  add(load.arrival, as_choice{}, {"arrival", "arrival process"},
+      {help_section::loads, "--arrival", "poisson|constant", "How --rate spaces its requests (poisson)",
+       flag_rules{.needs = "--rate"}});
+  add(load.max_in_flight, as_count{1, limits::concurrency}, {"max_in_flight", "requests in flight"},
+      {help_section::loads, "--max-in-flight", "N", "Later arrivals wait on our side (1024)", {.needs = "--rate"}});
+}
+
+inline std::string open_loop_text(const open_loop_plan& load) {
+  return list_text(load.rates, compact) + " req/s, " +
+         (load.arrival == arrival_process::poisson ? "Poisson" : "constant") + " arrivals, at most " +
+         grouped(load.max_in_flight) + " in flight";
+}
+
+void visit_settings(record_of<service_target> auto& target, auto&& add) {
+  add(target.ttft, as_time{nanoseconds(1)}, {"ttft_seconds", "service target's TTFT"}, no_flag);
+  add(target.tokens_per_second, as_positive_number{}, {"tokens_per_second", "service target's speed"}, no_flag);
+  add(target.share, as_percent{.allows_100 = true}, {"share", "service target's share"}, no_flag);
+}
+
+inline std::string target_text(const service_target& target) {
+  std::vector<std::string> parts;
+  if (target.ttft) parts.push_back("TTFT ≤ " + seconds_text(*target.ttft));
+  if (target.tokens_per_second) parts.push_back("≥ " + compact(*target.tokens_per_second) + " tok/s");
+  return join(parts, " and ") + " for " + compact(target.share * 100) + "% of requests";
+}
+
+void visit_settings(record_of<sweep_limits> auto& timeouts, auto&& add) {
+  add(timeouts.stall, as_time{}, {"stall_seconds", "stall timeout"},
+      {help_section::connection, "--stall-timeout", "S", "Silence that fails a stream (60)"});
+  add(timeouts.first_token, as_time{}, {"first_token_seconds", "first-token timeout"},
+      {help_section::connection, "--first-token-timeout", "S", "Default: 120, or more for long prompts"});
+  add(timeouts.prefill, as_time{}, {"prefill_seconds", "prefill timeout"},
+      {help_section::connection, "--prefill-timeout", "S", "The limit of a prefill point (30m)"});
+  add(timeouts.server_start, as_time{nanoseconds(0)}, {"server_start_seconds", "wait for the server"},
+      {help_section::server, "--wait", "[S]", "Wait for a server that is still loading (30m)", {.bare_value = "30m"}});
+}
+
+void visit_settings(record_of<plan> auto& p, auto&& add) {
+  constexpr std::string_view other_loads = "--rate --request-count";
+  constexpr std::string_view sustained_only = "it works on sustained load only";
+
+  // The model that answered is compared, and not the name that was asked for.
+  add(p.model, as_text{}, {.key = "model", .name = "model", .shapes_figures = false},
+      {help_section::server, "--model", "NAME", "Default: the first that the server lists"});
+  add(p.contexts, as_contexts{}, {"contexts", "contexts"},
+      {help_section::matrix, "--contexts", "LIST", "Rows: prompt lengths (8k,16k … max)"});
+  add(p.concurrency, as_counts{limits::concurrency}, {"concurrency", "concurrency"},
+      {help_section::matrix, "--concurrency", "LIST", "Columns: requests at once (1,2,4 … 128)",
+       flag_rules{.excludes = "--rate", .why = "the rates are the columns, and --max-in-flight bounds the requests"}});
+  add(p.prefill_contexts, as_contexts{}, {"prefill_contexts", "extra prefill contexts"},
+      {help_section::matrix, "--prefill-contexts", "LIST", "Prefill sizes beside the rows (max)"});
+  add(p.skip_prefill, as_switch{}, {"skip_prefill", "skip prefill"},
+      {help_section::matrix, "--skip-prefill", "", "Measure decode only",
+       flag_rules{.excludes = "--prefill-only", .why = "nothing would be measured"}});
+  add(p.prefill_samples, as_count{1, 1000}, {"prefill_samples", "prefill samples"},
+      {help_section::requests, "--prefill-samples", "N", "The median of N fresh prompts (1)"});
+  add(p.sustained, as_switch{.flag_sets = false}, {"sustained", "sustained load"},
+      {help_section::requests, "--prefill-only", "", "Measure no decode cell",
+       flag_rules{.excludes = "--rate --request-count --run-burst --slo --precision",
+                  .why = "it measures no decode cell"}});
+  add(p.burst, as_load<burst_plan>(burst_text), {"burst", "burst", "off"}, no_flag);
+  add(p.open_loop, as_load<open_loop_plan>(open_loop_text), {"open_loop", "open loop", "off"}, no_flag);
+  add(p.duration, as_time{}, {"duration_seconds", "duration"},
+      {help_section::matrix, "--duration", "S", "The window of each cell (30)"});
+  add(p.warmup, as_time{nanoseconds(0)}, {"warmup_seconds", "warm-up"},
+      {help_section::matrix, "--warmup", "S", "Load before the window opens (3)"});
+  add(p.precision, as_percent{}, {"precision", "precision", "off"},
+      {help_section::matrix, "--precision", "PERCENT", "End a cell once its rate is known this well",
+       flag_rules{.excludes = other_loads, .why = sustained_only}});
+  add(p.slo, as_group<service_target>{target_text}, {"slo", "service target", "none"},
+      {help_section::workload, "--slo", "TARGET", "A service target, such as ttft=2s,tps=20"});
+  add(p.search, as_switch{}, {"search", "search"},
+      {help_section::workload, "--search", "", "Bisect for the most users that meet --slo",
+       flag_rules{.needs = "--slo", .excludes = other_loads, .why = sustained_only}});
+  add(p.max_tokens, as_tokens(1), {"max_tokens", "max tokens"},
+      {help_section::matrix, "--max-tokens", "N", "Output tokens a request (4096)"});
+  add(p.ignore_eos, as_switch{.flag_sets = false}, {"ignore_eos", "ignore_eos"},
+      {help_section::requests, "--respect-eos", "", "Let the model end its replies"});
+  add(p.temperature, as_number{0, 100}, {"temperature", "temperature", "the server's"},
+      {help_section::requests, "--temperature", "T", "Default: the server's"});
+  add(p.extra_body, as_text{}, {"extra_body", "extra body"},
+      {help_section::requests, "--extra-body", "JSON", "Merge into each request; null removes a field"});
+  add(p.prefix, as_choice{}, {"prefix", "prefix"},
+      {help_section::workload, "--prefix", "shared|distinct", "One prompt for a row's streams, or one each"});
+  add(p.prompts, as_prompts{}, {"prompts", "prompts", "generated"},
+      {help_section::workload, "--prompts", "FILE", "Your own text, or JSON Lines of chat messages"});
+  add(p.seed, as_seed{}, {"seed", "seed"}, {help_section::requests, "--seed", "N", "For prompts and arrivals (1)"});
+  add(p.detect_loops, as_switch{.flag_sets = false}, {"detect_loops", "loop detection"},
+      {help_section::requests, "--no-loop-detection", "", "Keep cells whose text repeats"});
+  add(p.limits, as_group<sweep_limits>{}, {.key = "limits", .name = "limits", .shapes_figures = false}, no_flag);
+}
+
+/// A record with one of the lists above.
+template <class Record>
+concept has_settings = requires(Record& record) { visit_settings(record, nullptr); };
+
+/// A member's value, or null for an empty optional.
+template <class T>
+const T* value_if_set(const T& member) {
+  return &member;
+}
+
+template <class T>
+const T* value_if_set(const std::optional<T>& member) {
+  return member ? &*member : nullptr;
+}
+
+void check_settings(const has_settings auto& record, plan_rules& rules);
+
+void check_setting(const auto& member, const auto& kind, const setting_names& names, plan_rules& rules) {
+  const auto* value = value_if_set(member);
+  if (!value) return;
+  if constexpr (has_settings<decltype(*value)>) {
+    check_settings(*value, rules);
+  } else {
+    kind.check(names.name, *value, rules);
+  }
+}
+
+/// Each setting alone, by its kind.
+void check_settings(const has_settings auto& record, plan_rules& rules) {
+  visit_settings(record, [&](const auto& member, const auto& kind, const setting_names& names, const setting_flag&) {
+    check_setting(member, kind, names, rules);
+  });
+}
+
+}  // namespace speedmatrix::detail
