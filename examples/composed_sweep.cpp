@@ -1,4 +1,5 @@
 // Measures a small context × concurrency matrix with the six components, and without `sweep`.
+#include <asio/executor_work_guard.hpp>
 #include <asio/io_context.hpp>
 
 #include <iostream>
@@ -24,37 +25,37 @@ http_request chat_request(const std::string& model, int context) {
   return {.method = "POST", .target = "/v1/chat/completions", .body = body.dump()};
 }
 
+/// Sends one request, and tells the scheduler what becomes of it.
+void send(sse_client& client, const http_request& chat, std::size_t id, fixed_duration_scheduler& scheduler,
+          latency_accumulator& gaps) {
+  const auto on_sent = [&, id](time_point at) { scheduler.on_sent(id, at); };
+  auto on_event = [&, id, decoder = token_decoder(), loop = repetition_detector(), last = time_point()](
+                      const sse_event& sse, time_point at) mutable {
+    const result<token_event> event = decoder.decode(sse.data);
+    if (!event) return scheduler.stop(cell_status::failed, event.error().message);
+    if (loop.feed(event->reasoning) || loop.feed(event->content)) return scheduler.stop(cell_status::looped, "");
+    scheduler.on_event(id, *event, at);
+    if (!event->has_text()) return;
+    if (last != time_point() && scheduler.phase() == scheduler_phase::measuring) gaps.add(at - last);
+    last = at;
+  };
+  client.async_stream(chat, {}, on_sent, on_event, [&, id](const result<http_response>& reply) {
+    if (reply && reply->ok()) return scheduler.on_finished(id, clock::now());
+    scheduler.stop(cell_status::failed, reply ? "HTTP " + std::to_string(reply->status) : reply.error().message);
+  });
+}
+
 /// Keeps `concurrency` streams busy for one cell. Returning closes them.
 table_cell measure(const std::string& url, const http_request& chat, int concurrency) {
   asio::io_context io;
   const auto work = asio::make_work_guard(io);
-  sse_client client(io.get_executor(), {.url = url});
   fixed_duration_scheduler scheduler({.concurrency = concurrency, .duration = 5s, .warmup = 1s});
-  token_decoder decoder;
   latency_accumulator gaps;
-
-  const auto send = [&](std::size_t id) {
-    const auto on_sent = [&, id](time_point at) { scheduler.on_sent(id, at); };
-    auto on_event = [&, id, loop = repetition_detector(), last = time_point()](const sse_event& sse,
-                                                                               time_point at) mutable {
-      const result<token_event> event = decoder.decode(sse.data);
-      if (!event) return scheduler.stop(cell_status::failed, event.error().message);
-      if (loop.feed(event->reasoning) || loop.feed(event->content)) return scheduler.stop(cell_status::looped, "");
-      scheduler.on_event(id, *event, at);
-      if (!event->has_text()) return;
-      if (last != time_point() && scheduler.phase() == scheduler_phase::measuring) gaps.add(at - last);
-      last = at;
-    };
-    client.async_stream(chat, {}, on_sent, on_event, [&, id](const result<http_response>& reply) {
-      if (reply && reply->ok()) return scheduler.on_finished(id, clock::now());
-      scheduler.stop(cell_status::failed, reply ? "HTTP " + std::to_string(reply->status) : reply.error().message);
-    });
-  };
+  sse_client client(io.get_executor(), {.url = url});
   for (scheduler.start(clock::now()); !scheduler.done(); scheduler.on_time(clock::now())) {
-    while (const auto command = scheduler.next_command()) send(command->request);
+    while (const auto command = scheduler.next_command()) send(client, chat, command->request, scheduler, gaps);
     io.run_one_until(scheduler.next_deadline());
   }
-
   const decode_cell cell = scheduler.summary();
   if (cell.status != cell_status::valid) return {cell.status == cell_status::looped ? "Looped" : "Failed", cell.reason};
   const std::string gap = gaps.count() == 0 ? "" : ", gap " + format_milliseconds(to_milliseconds(*gaps.median()));
