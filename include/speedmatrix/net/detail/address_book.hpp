@@ -33,12 +33,12 @@ class address_book : public std::enable_shared_from_this<address_book> {
 
   /// Empty until a look-up has succeeded. The one that last took a connection comes first.
   const std::vector<endpoint>& endpoints() const { return endpoints_; }
-  bool first_is_proven() const { return proven_; }
+  bool first_has_worked() const { return first_has_worked_; }
 
   void note_success(const endpoint& good) {
     const auto place = std::ranges::find(endpoints_, good);
     if (place != endpoints_.end()) std::rotate(endpoints_.begin(), place, place + 1);
-    proven_ = true;
+    first_has_worked_ = true;
   }
 
   /// Callers that come while a look-up is under way share it.
@@ -61,7 +61,7 @@ class address_book : public std::enable_shared_from_this<address_book> {
   std::string host_;
   std::uint16_t port_;
   std::vector<endpoint> endpoints_;
-  bool proven_{false};
+  bool first_has_worked_{false};
   std::vector<callback> waiting_;
 };
 

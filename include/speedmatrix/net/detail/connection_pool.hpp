@@ -33,7 +33,7 @@ class connection_pool {
     while (!idle_.empty()) {
       std::unique_ptr<byte_stream> stream = std::move(idle_.back());
       idle_.pop_back();
-      if (stream->is_quiet()) return stream;
+      if (stream->is_reusable()) return stream;
     }
     return nullptr;
   }
@@ -48,7 +48,7 @@ class connection_pool {
 
   /// Opens connections until `count` are idle or one fails, and calls `ready` later.
   void fill(std::size_t count, std::function<void()> ready) {
-    std::erase_if(idle_, [](const auto& stream) { return !stream->is_quiet(); });
+    std::erase_if(idle_, [](const auto& stream) { return !stream->is_reusable(); });
     missing_ = std::max(missing_, count - std::min(count, idle_.size() + opening_.size()));
     waiting_.push_back(std::move(ready));
     open_missing();

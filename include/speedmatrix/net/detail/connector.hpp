@@ -16,6 +16,7 @@
 #include "speedmatrix/core/time.hpp"
 #include "speedmatrix/net/detail/address_book.hpp"
 #include "speedmatrix/net/detail/byte_stream.hpp"
+#include "speedmatrix/net/detail/socket_calls.hpp"
 #include "speedmatrix/net/detail/timer_queue.hpp"
 
 namespace speedmatrix::detail {
@@ -75,8 +76,9 @@ class connector : public std::enable_shared_from_this<connector> {
 
   void connect() {
     // An address that swallows packets must leave time for the others.
-    const bool only_hope = tried_ + 1 == endpoints_.size() || (tried_ == 0 && settings_.addresses->first_is_proven());
-    if (only_hope) {
+    const bool is_last_address = tried_ + 1 == endpoints_.size();
+    const bool has_worked_before = tried_ == 0 && settings_.addresses->first_has_worked();
+    if (is_last_address || has_worked_before) {
       give_up_at(deadline_, "no answer");
     } else {
       const time_point now = settings_.timers->now();
@@ -91,7 +93,7 @@ class connector : public std::enable_shared_from_this<connector> {
     settings_.addresses->note_success(endpoints_[tried_]);
     stream_ = settings_.make_stream(std::move(socket_));
     give_up_at(deadline_, "no answer to the TLS handshake");
-    shake_hands({});
+    continue_handshake({});
   }
 
   void on_address_failed(const asio::error_code& fault) {
@@ -102,16 +104,16 @@ class connector : public std::enable_shared_from_this<connector> {
     fail(socket_fault_text(fault_));
   }
 
-  void shake_hands(const asio::error_code& fault) {
+  void continue_handshake(const asio::error_code& fault) {
     if (fault) return fail(socket_fault_text(fault));
     const result<handshake_state> state = stream_->handshake();
     if (!state) return fail(state.error().message);
     if (*state != handshake_state::done) {
       const auto wait =
           *state == handshake_state::wants_read ? asio::socket_base::wait_read : asio::socket_base::wait_write;
-      return stream_->socket().async_wait(wait, next(&connector::shake_hands));
+      return stream_->socket().async_wait(wait, next(&connector::continue_handshake));
     }
-    if (const auto lost = stream_->stop_watching_writes()) return fail(socket_fault_text(lost));
+    if (const auto failure = stop_watching_writes(stream_->socket())) return fail(socket_fault_text(failure));
     finish(std::move(stream_));
   }
 

@@ -38,7 +38,7 @@ class http_client : public std::enable_shared_from_this<http_client> {
     result<std::vector<http_header>> headers = standing_headers(*server, options);
     if (!headers) return headers.error();
     const result<stream_factory> make_stream =
-        server->secure ? tls_stream_factory(server->host, options) : stream_factory(plain_stream);
+        server->secure ? tls_stream_factory(server->host, options) : plain_stream_factory();
     if (!make_stream) return make_stream.error();
     return std::make_shared<http_client>(
         *server, std::move(*headers),
@@ -89,10 +89,6 @@ class http_client : public std::enable_shared_from_this<http_client> {
  private:
   /// Sending a thousand requests takes a while. Between turns of this length the first replies get their timestamps.
   static constexpr std::chrono::microseconds turn_length{500};
-
-  static std::unique_ptr<byte_stream> plain_stream(asio::ip::tcp::socket socket) {
-    return std::make_unique<byte_stream>(std::move(socket));
-  }
 
   std::shared_ptr<http_exchange> find(exchange_id id) const {
     const auto found = exchanges_.find(id);

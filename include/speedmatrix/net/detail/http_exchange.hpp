@@ -21,6 +21,7 @@
 #include "speedmatrix/net/detail/byte_stream.hpp"
 #include "speedmatrix/net/detail/connection_pool.hpp"
 #include "speedmatrix/net/detail/reply_watchdog.hpp"
+#include "speedmatrix/net/detail/socket_calls.hpp"
 #include "speedmatrix/net/time_limits.hpp"
 #include "speedmatrix/protocol/detail/response_decoder.hpp"
 
@@ -138,11 +139,12 @@ class http_exchange : public std::enable_shared_from_this<http_exchange> {
   }
 
   void stop_writing() {
-    stream_->finish_writing();
+    stop_delaying_acks(stream_->socket());
+    stream_->release_buffers();
     if (watched_writes_) {
       ++generation_;
       reading_ = false;
-      if (const auto fault = stream_->stop_watching_writes()) return on_closed(fault, now());
+      if (const auto fault = stop_watching_writes(stream_->socket())) return on_closed(fault, now());
     }
     start_reading();
   }

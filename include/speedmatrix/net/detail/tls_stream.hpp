@@ -22,6 +22,7 @@
 #include <system_error>
 
 #include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/net/detail/socket_bio.hpp"
 
 namespace speedmatrix::detail {
 
@@ -38,31 +39,22 @@ inline std::string take_openssl_reason() {
 struct tls_context {
   std::string host{};
   std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> settings{SSL_CTX_new(TLS_client_method()), SSL_CTX_free};
-  std::unique_ptr<BIO_METHOD, void (*)(BIO_METHOD*)> socket_calls{BIO_meth_new(BIO_TYPE_SOURCE_SINK, "speedmatrix"),
-                                                                  BIO_meth_free};
+  socket_bio::method bio_method{socket_bio::make_method()};
 };
 
-/// TLS straight on the socket. Asio's own stream would add some 70 KB of buffers to each connection, and OpenSSL's own
-/// socket calls would raise SIGPIPE.
+/// TLS straight on the socket. `asio::ssl::stream` costs more CPU and memory: see "TLS" in docs/performance.md.
 class tls_stream final : public byte_stream {
  public:
   tls_stream(asio::ip::tcp::socket socket, std::shared_ptr<const tls_context> context)
       : byte_stream(std::move(socket)),
         context_(std::move(context)),
+        bio_(this->socket()),
         ssl_(SSL_new(context_->settings.get()), SSL_free) {
-    BIO* const calls = ssl_ ? BIO_new(context_->socket_calls.get()) : nullptr;
-    if (calls == nullptr) throw std::bad_alloc();
-    BIO_set_data(calls, this);
-    BIO_set_init(calls, 1);
-    SSL_set_bio(ssl_.get(), calls, calls);
+    BIO* const bio = ssl_ ? bio_.make_bio(context_->bio_method) : nullptr;
+    if (bio == nullptr) throw std::bad_alloc();
+    SSL_set_bio(ssl_.get(), bio, bio);
     SSL_set_connect_state(ssl_.get());
     expect_host(context_->host);
-  }
-
-  static void install_socket_calls(BIO_METHOD* method) {
-    BIO_meth_set_read_ex(method, receive);
-    BIO_meth_set_write_ex(method, send);
-    BIO_meth_set_ctrl(method, [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
   }
 
   result<handshake_state> handshake() override {
@@ -73,8 +65,8 @@ class tls_stream final : public byte_stream {
       return handshake_state::done;
     }
     const int want = SSL_get_error(ssl_.get(), status);
-    if (!socket_fault_ && want == SSL_ERROR_WANT_READ) return handshake_state::wants_read;
-    if (!socket_fault_ && want == SSL_ERROR_WANT_WRITE) return handshake_state::wants_write;
+    if (!bio_.fault() && want == SSL_ERROR_WANT_READ) return handshake_state::wants_read;
+    if (!bio_.fault() && want == SSL_ERROR_WANT_WRITE) return handshake_state::wants_write;
     return error{error_kind::unreachable, handshake_fault()};
   }
 
@@ -101,13 +93,15 @@ class tls_stream final : public byte_stream {
   }
 
   /// The first read may find only session tickets, with the close behind them.
-  bool is_quiet() override {
-    const bool first_read_quiet = byte_stream::is_quiet();
-    return first_read_quiet && byte_stream::is_quiet();
+  bool is_reusable() override {
+    char byte = 0;
+    for (int reads = 0; reads < 2; ++reads) {
+      if (!read({&byte, 1}).must_wait()) return false;
+    }
+    return true;
   }
 
-  void finish_writing() override {
-    byte_stream::finish_writing();
+  void release_buffers() override {
     if (SSL_has_pending(ssl_.get()) == 0) SSL_free_buffers(ssl_.get());
   }
 
@@ -123,30 +117,7 @@ class tls_stream final : public byte_stream {
 
   void begin_call(bool may_receive) {
     ERR_clear_error();
-    socket_fault_.clear();
-    may_receive_ = may_receive;
-  }
-
-  // OpenSSL is told of no socket fault, only to try again. So after a failed write it can still read the answer.
-
-  static int receive(BIO* calls, char* data, std::size_t size, std::size_t* received) {
-    auto& self = *static_cast<tls_stream*>(BIO_get_data(calls));
-    const bool allowed = std::exchange(self.may_receive_, false);
-    return self.report(calls, allowed ? self.byte_stream::read({data, size}) : transfer{}, BIO_FLAGS_READ, received);
-  }
-
-  static int send(BIO* calls, const char* data, std::size_t size, std::size_t* sent) {
-    auto& self = *static_cast<tls_stream*>(BIO_get_data(calls));
-    const std::string_view piece(data, size);
-    return self.report(calls, self.byte_stream::write({&piece, 1}), BIO_FLAGS_WRITE, sent);
-  }
-
-  int report(BIO* calls, const transfer& moved, int direction, std::size_t* bytes) {
-    if (moved.fault) socket_fault_ = moved.fault;
-    *bytes = moved.bytes;
-    BIO_clear_flags(calls, BIO_FLAGS_RWS | BIO_FLAGS_SHOULD_RETRY);
-    if (moved.bytes == 0) BIO_set_flags(calls, direction | BIO_FLAGS_SHOULD_RETRY);
-    return moved.bytes > 0 ? 1 : 0;
+    bio_.reset(may_receive);
   }
 
   struct tls_category final : std::error_category {
@@ -159,7 +130,7 @@ class tls_stream final : public byte_stream {
 
   asio::error_code last_fault() const {
     const int want = SSL_get_error(ssl_.get(), 0);
-    if (want == SSL_ERROR_WANT_READ || want == SSL_ERROR_WANT_WRITE) return socket_fault_;
+    if (want == SSL_ERROR_WANT_READ || want == SSL_ERROR_WANT_WRITE) return bio_.fault();
     if (want == SSL_ERROR_ZERO_RETURN) return asio::error::eof;
     static const tls_category category;
     const int reason = ERR_GET_REASON(ERR_get_error());
@@ -180,15 +151,14 @@ class tls_stream final : public byte_stream {
     }
     if (reason == SSL_R_WRONG_VERSION_NUMBER || reason == SSL_R_PACKET_LENGTH_TOO_LONG)
       return "it does not speak TLS on this port; use http://";
-    if (reason == 0 && socket_fault_)
-      return socket_fault_text(socket_fault_) + " during the TLS handshake; if it speaks plain HTTP, use http://";
+    if (reason == 0 && bio_.fault())
+      return socket_fault_text(bio_.fault()) + " during the TLS handshake; if it speaks plain HTTP, use http://";
     return "the TLS handshake failed: " + reason_text;
   }
 
   std::shared_ptr<const tls_context> context_;
+  socket_bio bio_;
   std::unique_ptr<SSL, void (*)(SSL*)> ssl_;
-  asio::error_code socket_fault_;
-  bool may_receive_{false};  ///< One `recv` a call, as on a plain connection.
 };
 
 inline result<void> choose_trusted_certificates(SSL_CTX* settings, const server_options& options) {
@@ -209,9 +179,8 @@ inline result<stream_factory> tls_stream_factory(const std::string& host, const 
   auto context = std::make_shared<tls_context>();
   context->host = host;
   SSL_CTX* const settings = context->settings.get();
-  if (settings == nullptr || !context->socket_calls)
+  if (settings == nullptr || !context->bio_method)
     return error{error_kind::bad_input, "can't set up OpenSSL: " + take_openssl_reason()};
-  tls_stream::install_socket_calls(context->socket_calls.get());
   SSL_CTX_set_min_proto_version(settings, TLS1_2_VERSION);
   SSL_CTX_set_options(settings, SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_mode(settings, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);

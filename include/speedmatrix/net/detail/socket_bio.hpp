@@ -1,0 +1,84 @@
+#pragma once
+
+#if defined(SPEEDMATRIX_WITH_OPENSSL)
+
+#include <openssl/bio.h>
+
+#include <asio/ip/tcp.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "speedmatrix/net/detail/socket_calls.hpp"
+
+namespace speedmatrix::detail {
+
+/// How OpenSSL reaches a socket. Its own way would raise SIGPIPE, and would read any number of times in one call.
+///
+/// OpenSSL is told of no socket fault, only to try again. So after a failed write it can still read the answer.
+class socket_bio {
+ public:
+  using method = std::unique_ptr<BIO_METHOD, void (*)(BIO_METHOD*)>;
+
+  explicit socket_bio(asio::ip::tcp::socket& socket) : socket_(socket) {}
+  socket_bio(const socket_bio&) = delete;
+  socket_bio& operator=(const socket_bio&) = delete;
+
+  /// Null if memory has run out.
+  static method make_method() {
+    method made(BIO_meth_new(BIO_TYPE_SOURCE_SINK, "speedmatrix"), BIO_meth_free);
+    if (!made) return made;
+    BIO_meth_set_read_ex(made.get(), receive);
+    BIO_meth_set_write_ex(made.get(), send);
+    BIO_meth_set_ctrl(made.get(), [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
+    return made;
+  }
+
+  /// A BIO that must outlive neither this nor `calls`. Null if memory has run out.
+  BIO* make_bio(const method& calls) {
+    BIO* const bio = BIO_new(calls.get());
+    if (bio == nullptr) return nullptr;
+    BIO_set_data(bio, this);
+    BIO_set_init(bio, 1);
+    return bio;
+  }
+
+  /// Forgets the last fault. With `may_receive`, OpenSSL gets one `recv` from now on.
+  void reset(bool may_receive) {
+    fault_.clear();
+    may_receive_ = may_receive;
+  }
+
+  const asio::error_code& fault() const { return fault_; }
+
+ private:
+  static int receive(BIO* bio, char* data, std::size_t size, std::size_t* received) {
+    auto& self = *static_cast<socket_bio*>(BIO_get_data(bio));
+    const bool allowed = std::exchange(self.may_receive_, false);
+    return self.report(bio, allowed ? receive_some(self.socket_, {data, size}) : transfer{}, BIO_FLAGS_READ, received);
+  }
+
+  static int send(BIO* bio, const char* data, std::size_t size, std::size_t* sent) {
+    auto& self = *static_cast<socket_bio*>(BIO_get_data(bio));
+    const std::string_view piece(data, size);
+    return self.report(bio, send_some(self.socket_, {&piece, 1}), BIO_FLAGS_WRITE, sent);
+  }
+
+  int report(BIO* bio, const transfer& moved, int direction, std::size_t* bytes) {
+    if (moved.fault) fault_ = moved.fault;
+    *bytes = moved.bytes;
+    BIO_clear_flags(bio, BIO_FLAGS_RWS | BIO_FLAGS_SHOULD_RETRY);
+    if (moved.bytes == 0) BIO_set_flags(bio, direction | BIO_FLAGS_SHOULD_RETRY);
+    return moved.bytes > 0 ? 1 : 0;
+  }
+
+  asio::ip::tcp::socket& socket_;
+  asio::error_code fault_;
+  bool may_receive_{false};
+};
+
+}  // namespace speedmatrix::detail
+
+#endif
