@@ -11,6 +11,9 @@ namespace speedmatrix::detail {
 
 /// A short cut for nearly every chunk of a real stream: its size, CRLF, its data and CRLF, all at the front of `bytes`.
 /// Takes it and returns the data. Anything else gives nothing, and is left for llhttp to judge.
+///
+/// With llhttp 8.1 alone, `bytes_to_scheduler` in the benchmarks takes about 10% more CPU an event (4% to 14% in
+/// medians of 21 alternating runs). That matters only to a client near its limit: a paced event's cost is the kernel's.
 inline std::string_view take_plain_chunk(std::string_view& bytes) {
   const auto is_crlf = [](const char* at) { return std::memcmp(at, "\r\n", 2) == 0; };
   std::uint32_t size = 0;
