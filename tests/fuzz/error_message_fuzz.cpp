@@ -1,4 +1,5 @@
-// Any body gives a message without throwing, JSON survives a round trip, and a server's words come back unchanged.
+// Any body gives a message without throwing, JSON is read as nlohmann/json reads it and survives a round trip, and a
+// server's words come back unchanged.
 
 #include <string>
 
@@ -16,6 +17,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     require(!message.empty() && parse_json(dump_json(*value)).value() == *value);
   } else {
     require(message.size() <= body.size());
+  }
+  if (const json_reading reading = read_json(body); !reading.fault) {
+    require(reading.value == json::parse(body) && to_standard_json(body) == body);
+  } else if (reading.fault->kind != json_fault_kind::zero_byte && reading.fault->kind != json_fault_kind::too_deep) {
+    require(!json::accept(body));
   }
   const std::string words = 'x' + with_bad_utf8_replaced(body);
   require(server_error_message(R"({"error":{"message":)" + dump_json(words) + "}}") == words);

@@ -7,7 +7,6 @@
 #include <string>
 #include <string_view>
 
-#include "speedmatrix/core/detail/json_depth.hpp"
 #include "support/refusal.hpp"
 
 namespace speedmatrix::decode_text_test {
@@ -44,13 +43,6 @@ TEST(decode_text, what_is_not_unicode_text_is_refused_by_line) {
   const std::string whole = saved(u"\uFEFFa\n😀", false);
   for (const std::size_t cut : {1U, 2U, 3U})
     EXPECT_THAT(refusal_of(decode_text(whole.substr(0, whole.size() - cut))), StartsWith("line 2 is cut short"));
-}
-
-TEST(json_depth, counts_nesting_outside_strings) {
-  const std::string limit(detail::max_json_depth, '[');
-  EXPECT_FALSE(detail::json_too_deep(limit + R"("\"[{" ] [)"));
-  EXPECT_TRUE(detail::json_too_deep(limit + R"("\\" {)"));
-  EXPECT_TRUE(detail::json_too_deep("]]]" + limit + "["));
 }
 
 }  // namespace speedmatrix::decode_text_test

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -18,13 +19,14 @@ const fs::path headers = fs::path(SPEEDMATRIX_SOURCE_DIR) / "include" / "speedma
 const std::map<std::string, names> layers{
     {"core", {}},
     {"measure", {"core"}},
-    {"report", {"core", "measure", "nlohmann"}},
-    {"protocol", {"core", "llhttp", "nlohmann"}},
-    {"input", {"core", "measure", "nlohmann"}},
-    {"engines", {"core", "protocol", "nlohmann"}},
+    {"json", {"core", "nlohmann"}},
+    {"report", {"core", "measure", "json", "nlohmann"}},
+    {"protocol", {"core", "json", "llhttp"}},
+    {"input", {"core", "measure", "json"}},
+    {"engines", {"core", "json", "protocol"}},
     {"net", {"core", "protocol", "asio", "openssl", "posix"}},
-    {"sweep", {"core", "measure", "protocol", "engines", "nlohmann"}},
-    {"sim", {"core", "measure", "protocol", "nlohmann", "net", "asio"}},
+    {"sweep", {"core", "measure", "json", "protocol", "engines"}},
+    {"sim", {"core", "measure", "json", "protocol", "net", "asio"}},
 };
 
 std::vector<std::string> includes_of(const fs::path& header) {
@@ -69,6 +71,35 @@ std::vector<fs::path> layer_headers() {
     if (entry.is_regular_file() && entry.path().parent_path() != headers) found.push_back(fs::relative(entry, headers));
   }
   return found;
+}
+
+using include_graph = std::map<std::string, std::vector<std::string>>;
+
+/// Some headers that include each other in a circle, with the first one again at the end. Empty if there are none.
+std::vector<std::string> circle_in(include_graph graph) {
+  const auto in_graph = [&](const std::string& header) { return graph.contains(header); };
+  // A header that includes none of those that are left is in no circle.
+  while (std::erase_if(graph, [&](const auto& entry) { return std::ranges::none_of(entry.second, in_graph); }) > 0) {
+  }
+  if (graph.empty()) return {};
+  std::vector<std::string> path{graph.begin()->first};
+  while (std::ranges::count(path, path.back()) == 1)
+    path.push_back(*std::ranges::find_if(graph.at(path.back()), in_graph));
+  return {std::ranges::find(path, path.back()), path.end()};
+}
+
+TEST(Layers, ACircleIsFoundAndNamed) {
+  include_graph graph{{"a", {"vector", "b", "c"}}, {"b", {"c"}}, {"c", {"d"}}, {"d", {}}};
+  EXPECT_THAT(circle_in(graph), testing::IsEmpty());
+  graph["d"] = {"b"};
+  EXPECT_THAT(circle_in(graph), testing::ElementsAre("b", "c", "d", "b"));
+}
+
+TEST(Layers, NoHeadersIncludeEachOtherInACircle) {
+  include_graph graph;
+  for (const fs::path& header : layer_headers())
+    graph["speedmatrix/" + header.string()] = includes_of(headers / header);
+  EXPECT_THAT(circle_in(graph), testing::IsEmpty());
 }
 
 TEST(Layers, EachIncludesOnlyWhatItMay) {

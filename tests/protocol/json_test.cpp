@@ -31,12 +31,41 @@ TEST(parse_json, limits_depth_but_not_brackets_in_strings) {
 }
 
 TEST(parse_json, limits_the_number_of_values) {
-  EXPECT_THAT(fault_of('[' + std::string(limits::json_values, ',')), HasSubstr("5,000,000 values"));
+  std::string zeros = "[";
+  for (std::size_t i = 0; i <= limits::json_values; ++i) zeros += "0,";
+  EXPECT_THAT(fault_of(zeros), HasSubstr("5,000,000 values"));
+}
+
+TEST(read_json, counts_the_values_inside_the_outermost) {
+  const std::string_view four = R"({"a": [1, {}], "b": "[,,]"})";
+  EXPECT_FALSE(read_json(four, 4).fault);
+  EXPECT_EQ(read_json(four, 3).fault.value().kind, json_fault_kind::too_many_values);
+}
+
+TEST(read_json, builds_what_nlohmann_builds) {
+  for (const char* text : {"null", "-1", "18446744073709551615", "2.5", R"("\u00e9")", "[]", "{}", "[[],[[1],2],{},3]",
+                           R"({"a":{"b":[true,{"c":null}],"d":1},"e":[],"":0})", R"({"a":[1],"b":2,"a":{"c":3}})"}) {
+    const json_reading reading = read_json(text);
+    EXPECT_FALSE(reading.fault) << text;
+    EXPECT_EQ(reading.value.dump(), json::parse(text).dump());
+  }
+}
+
+TEST(read_json, places_a_fault) {
+  const json_fault fault = read_json("[1,\n 2] x").fault.value();
+  EXPECT_EQ(fault.kind, json_fault_kind::syntax);
+  EXPECT_EQ(fault.offset, 8U);
+  EXPECT_EQ(fault.line, 2U);
+  EXPECT_EQ(fault.column, 5U);
+  EXPECT_EQ(read_json("[\n\n1e999]").fault.value().line, 3U);
+  EXPECT_EQ(read_json("").fault.value().kind, json_fault_kind::cut_short);
 }
 
 TEST(parse_json, takes_what_python_and_javascript_write) {
   EXPECT_EQ(dump_json(*parse_json(R"([NaN,Infinity,-Infinity,"NaN","\ude42\ud83d\ude42","\\ud83d"])")),
             R"([null,null,null,"NaN","�🙂","\\ud83d"])");
+  EXPECT_EQ(fault_of("[NaN, 1"), "not valid JSON: it ends too early");
+  EXPECT_TRUE(read_json("[NaN]").fault);
 }
 
 TEST(dump_json, replaces_bad_utf8) { EXPECT_EQ(dump_json("a\xE8\xAA"), "\"a�\""); }

@@ -12,6 +12,7 @@
 #include "speedmatrix/input/detail/config_fields.hpp"
 #include "speedmatrix/input/detail/config_layers.hpp"
 #include "speedmatrix/input/detail/json_document.hpp"
+#include "speedmatrix/json/detail/standard_form.hpp"
 #include "speedmatrix/measure/kv_capacity.hpp"
 
 namespace speedmatrix {
@@ -35,7 +36,7 @@ inline result<model_config> parse_model_config(std::string_view bytes) {
   const auto text = detail::decode_text(bytes);
   if (!text) return text.error();
   if (detail::trimmed(*text).empty()) return error{error_kind::bad_input, "the file is empty"};
-  const auto document = detail::parse_json_document(detail::without_python_numbers(*text));
+  const auto document = detail::parse_json_document(detail::to_standard_json(*text));
   if (!document) return document.error();
   if (!document->is_object()) return error{error_kind::bad_input, "this is not a model's config: it is no JSON object"};
 

@@ -5,16 +5,16 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
 #include "speedmatrix/core/detail/decode_text.hpp"
-#include "speedmatrix/core/detail/json_depth.hpp"
-#include "speedmatrix/core/detail/json_fault_place.hpp"
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
+#include "speedmatrix/json/detail/read.hpp"
 #include "speedmatrix/report/detail/llm_inference_bench_reader.hpp"
 #include "speedmatrix/report/detail/record_json.hpp"
 #include "speedmatrix/report/detail/row_order.hpp"
@@ -32,28 +32,28 @@ inline constexpr std::size_t max_result_file_bytes = std::size_t{64} << 20U;
 
 inline error bad_result_file(const std::string& cause) { return {error_kind::bad_input, cause}; }
 
-inline result<nlohmann::json> parse_result_document(std::string_view text) {
+inline std::string result_file_problem(const json_fault& fault, std::string_view text) {
+  using enum json_fault_kind;
+  const std::string line = "line " + grouped(fault.line);
+  if (fault.kind == too_deep)
+    return "not a result file: it nests more than " + grouped(max_json_depth) + " levels deep";
+  if (fault.kind == number_too_large) return "the file holds a number too large to read, at " + line;
+  if (fault.kind == cut_short) return "the file is cut short: its JSON stops at " + line;
+  const std::string_view nearby = text.substr(std::max<std::size_t>(fault.offset, 25) - 25, 40);
+  return "the JSON is broken at " + line + ", near \"" + printable(nearby) + '"';
+}
+
+inline result<json> parse_result_document(std::string_view text) {
   if (trimmed(text).empty()) return bad_result_file("the file is empty");
   if (!trimmed(text).starts_with('{')) {
     return bad_result_file("not a result file: it is not a JSON object, and starts with \"" + excerpt(text, 30) + '"');
   }
-  if (json_too_deep(text)) {
-    return bad_result_file("not a result file: it nests more than " + grouped(max_json_depth) + " levels deep");
-  }
-  try {
-    return nlohmann::json::parse(text);
-  } catch (const nlohmann::json::parse_error& failure) {
-    const json_fault_place place(text, failure.byte);
-    const std::string line = "line " + grouped(place.line);
-    if (place.at_end) return bad_result_file("the file is cut short: its JSON stops at " + line);
-    const std::string_view nearby = text.substr(std::max<std::size_t>(place.before.size(), 25) - 25, 40);
-    return bad_result_file("the JSON is broken at " + line + ", near \"" + printable(nearby) + '"');
-  } catch (const nlohmann::json::out_of_range&) {
-    return bad_result_file("the file holds a number too large to read");
-  }
+  json_reading reading = read_json(text);
+  if (reading.fault) return bad_result_file(result_file_problem(*reading.fault, text));
+  return std::move(reading.value);
 }
 
-inline result<sweep_result> read_own_result(const nlohmann::json& document) {
+inline result<sweep_result> read_own_result(const json& document) {
   std::int64_t found_version = 0;
   const auto version_read = record_reader::read(document.at("format_version"), found_version, "format_version");
   if (!version_read) return version_read.error();
@@ -90,9 +90,6 @@ inline result<sweep_result> read_result(std::string_view bytes) {
     return detail::bad_result_file("the file is larger than 64 MiB, the limit for a result");
   }
   const auto text = detail::decode_text(bytes);
-  if (!text && bytes.starts_with('{') && !detail::trimmed(bytes).ends_with('}')) {
-    return detail::bad_result_file("the file is cut short, or is not text: " + text.error().message);
-  }
   if (!text) return text.error();
   const auto document = detail::parse_result_document(*text);
   if (!document) return document.error();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,12 +31,16 @@ inline std::optional<wide_encoding> wide_encoding_of(std::string_view bytes) {
   return std::nullopt;
 }
 
-inline void append_code_point(std::string& utf8, char32_t c) {
-  const unsigned following = c < 0x80 ? 0 : c < 0x800 ? 1 : c < 0x10000 ? 2 : 3;
-  const unsigned lead_bits = following == 0 ? 0U : 0xFF80U >> following;
-  utf8 += static_cast<char>(lead_bits | (c >> (6 * following)));
-  for (unsigned i = following; i > 0; --i) utf8 += static_cast<char>(0x80U | ((c >> (6 * (i - 1))) & 0x3FU));
+/// Writes one to four bytes of UTF-8, and returns their end.
+template <std::output_iterator<char> Out>
+constexpr Out write_code_point(char32_t value, Out out) {
+  const unsigned tail = value < 0x80 ? 0 : value < 0x800 ? 1 : value < 0x10000 ? 2 : 3;
+  *out++ = static_cast<char>(tail == 0 ? value : (0xFF80U >> tail) | (value >> (6 * tail)));
+  for (unsigned i = tail; i-- > 0;) *out++ = static_cast<char>(0x80U | ((value >> (6 * i)) & 0x3FU));
+  return out;
 }
+
+inline void append_code_point(std::string& utf8, char32_t c) { write_code_point(c, std::back_inserter(utf8)); }
 
 /// An error about the line on which `text_before` ends.
 inline error error_after(std::string_view text_before, const std::string& problem) {
@@ -73,7 +78,7 @@ inline result<std::string> clean_utf8(std::string_view bytes) {
   text.reserve(bytes.size());
   while (!bytes.empty()) {
     const auto [c, size, valid] = first_code_point(bytes);
-    if (!valid) return error_after(text, "is not UTF-8: save the file as UTF-8");
+    if (!valid) return error_after(text, "is not UTF-8: save the file as UTF-8, and check that it is not cut short");
     if (c == 0) return error_after(text, "has a zero byte: this is not a text file");
     // Files that were joined have a byte order mark at the start of each part.
     const bool byte_order_mark = c == 0xFEFF && (text.empty() || text.back() == '\n');

@@ -1,38 +1,21 @@
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-#include <nlohmann/json.hpp>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/input/detail/config_fields.hpp"
 #include "speedmatrix/input/detail/config_layers.hpp"
+#include "speedmatrix/json/detail/value.hpp"
 #include "speedmatrix/measure/kv_capacity.hpp"
 
 // Finds the language model in a config.json, and reads the shape of its attention.
 
 namespace speedmatrix::detail {
 
-/// Python writes NaN and Infinity, which JSON lacks. No size has such a value, so they become null.
-inline std::string without_python_numbers(std::string_view text) {
-  std::string json;
-  for (bool in_string = false; !text.empty();) {
-    const std::size_t word = text.starts_with("NaN") ? 3 : text.starts_with("Infinity") ? 8 : 0;
-    const std::size_t size = !in_string && word > 0 ? word : in_string && text[0] == '\\' ? 2 : 1;
-    if (text[0] == '"') in_string = !in_string;
-    if (size > 2 && json.ends_with('-')) json.pop_back();
-    json += size > 2 ? "null" : text.substr(0, size);
-    text.remove_prefix(std::min(size, text.size()));
-  }
-  return json;
-}
-
 /// The part of a multimodal model's config that describes its language model.
-inline nlohmann::json language_part(const nlohmann::json& config) {
+inline json language_part(const json& config) {
   for (const char* name : {"text_config", "llm_config", "language_config", "thinker_config"}) {
     if (config.contains(name) && config[name].is_object()) return language_part(config[name]);
   }
@@ -40,7 +23,7 @@ inline nlohmann::json language_part(const nlohmann::json& config) {
 }
 
 /// What transformers assumes for a family where the general rules would give another value.
-inline nlohmann::json family_defaults(const std::string& family) {
+inline json family_defaults(const std::string& family) {
   if (family == "gemma3_text") {
     return {{"num_attention_heads", 8},    {"num_key_value_heads", 4}, {"head_dim", 256},
             {"sliding_window_pattern", 6}, {"sliding_window", 4096},   {"max_position_embeddings", 131072}};
@@ -53,13 +36,13 @@ inline nlohmann::json family_defaults(const std::string& family) {
   if (is_one_of(family, {"qwen3", "qwen3_vl_text", "ministral3"})) return {{"head_dim", 128}};
   if (family == "qwen3_next") return {{"head_dim", 256}, {"full_attention_interval", 4}};
   if (is_one_of(family, {"falcon", "gpt_bigcode"})) return {{"multi_query", true}};
-  return nlohmann::json::object();
+  return json::object();
 }
 
 /// The language model's fields in one flat object, with its family's defaults.
-inline config_fields language_fields(const nlohmann::json& config) {
-  const nlohmann::json own = language_part(config);
-  nlohmann::json flat = family_defaults(config_fields(own).text({"model_type"}));
+inline config_fields language_fields(const json& config) {
+  const json own = language_part(config);
+  json flat = family_defaults(config_fields(own).text({"model_type"}));
   for (const auto& [outer, inner] : {std::pair{"attn_config", "kv_n_heads"}, std::pair{"attn_config", "attn_type"},
                                      std::pair{"linear_attn_config", "full_attn_layers"}}) {
     if (own.contains(outer) && own[outer].contains(inner)) flat[inner] = own[outer][inner];

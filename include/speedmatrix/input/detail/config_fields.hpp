@@ -1,14 +1,13 @@
 #pragma once
 
-#include <cmath>
 #include <initializer_list>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/json/detail/value.hpp"
 
 namespace speedmatrix::detail {
 
@@ -20,28 +19,25 @@ class config_fields {
 
   static constexpr int max_size = 1'000'000'000;
 
-  explicit config_fields(nlohmann::json object) : object_(std::move(object)) {}
+  explicit config_fields(json object) : object_(std::move(object)) {}
 
-  const nlohmann::json& all() const { return object_; }
+  const json& all() const { return object_; }
 
   /// Null if absent.
-  const nlohmann::json& at(names spellings) const {
+  const json& at(names spellings) const {
     const char* name = spelling_used(spellings);
-    return name != nullptr ? object_[name] : null_;
+    return name != nullptr ? object_[name] : null_json();
   }
 
   bool has(const char* name) const { return !at({name}).is_null(); }
 
-  std::string text(names spellings) const {
-    const nlohmann::json& value = at(spellings);
-    return value.is_string() ? value.get<std::string>() : "";
-  }
+  std::string text(names spellings) const { return json_string(at(spellings)); }
 
   std::optional<int> size(names spellings, int least = 1, int most = max_size) {
-    const nlohmann::json& value = at(spellings);
+    const json& value = at(spellings);
     if (value.is_null()) return std::nullopt;
-    const double number = value.is_number() ? value.get<double>() : -1;
-    if (number >= least && number <= most && number == std::floor(number)) return static_cast<int>(number);
+    const auto number = json_integer(value);
+    if (number && *number >= least && *number <= most) return static_cast<int>(*number);
     fail(in_quotes(spelling_used(spellings)) + " is " + excerpt(value.dump(), 40) + ", not a whole number from " +
          grouped(least) + " to " + grouped(most));
     return std::nullopt;
@@ -66,13 +62,12 @@ class config_fields {
  private:
   const char* spelling_used(names spellings) const {
     for (const char* name : spellings) {
-      if (object_.contains(name) && !object_[name].is_null()) return name;
+      if (!json_at(object_, name).is_null()) return name;
     }
     return nullptr;
   }
 
-  nlohmann::json object_;
-  nlohmann::json null_;
+  json object_;
   std::optional<std::string> fault_;
 };
 

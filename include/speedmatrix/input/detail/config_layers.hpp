@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <initializer_list>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,6 +11,7 @@
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/input/detail/config_fields.hpp"
+#include "speedmatrix/json/detail/value.hpp"
 
 // Which layers of a model have a KV cache. Each family of models has its own way to say so.
 
@@ -30,7 +30,7 @@ inline bool is_one_of(std::string_view word, std::initializer_list<std::string_v
 }
 
 /// Whether a field asks for anything: it is not null, false, zero or empty.
-inline bool is_switched_on(const nlohmann::json& value) { return !value.empty() && value != false && value != 0; }
+inline bool is_switched_on(const json& value) { return !value.empty() && value != false && value != 0; }
 
 /// Refuses a config with a field that is switched on and has one of `parts` in its name.
 inline void refuse_fields(config_fields& fields, std::initializer_list<std::string_view> parts,
@@ -62,7 +62,7 @@ inline void count_layer(config_fields& fields, const std::string& type, layer_co
 
 /// A type for each layer: a list of names, MiniMax's list of 0 and 1, or Nemotron-H's string of letters.
 inline std::optional<layer_counts> layers_by_type(config_fields& fields) {
-  const nlohmann::json& types =
+  const json& types =
       fields.at({"layer_types", "layers_block_type", "attention_layers", "attn_type_list", "hybrid_override_pattern"});
   if (types.is_null()) return std::nullopt;
   layer_counts counts;
@@ -77,7 +77,7 @@ inline std::optional<layer_counts> layers_by_type(config_fields& fields) {
 
 /// The numbers of the attention layers, as in LFM2, Bamba and Kimi Linear.
 inline std::optional<layer_counts> layers_by_index(config_fields& fields, int layers) {
-  const nlohmann::json& indices = fields.at({"full_attn_idxs", "attn_layer_indices", "full_attn_layers"});
+  const json& indices = fields.at({"full_attn_idxs", "attn_layer_indices", "full_attn_layers"});
   if (indices.is_null()) return std::nullopt;
   const int first = fields.has("full_attn_layers") ? 1 : 0;
   std::set<int> attention;

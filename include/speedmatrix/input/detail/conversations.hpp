@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,6 +11,7 @@
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/input/detail/json_document.hpp"
+#include "speedmatrix/json/detail/value.hpp"
 
 // Reads chat conversations from JSON Lines or from one JSON document.
 
@@ -21,10 +21,10 @@ inline error bad_prompt(const std::string& where, const std::string& problem) {
   return {error_kind::bad_input, where + ' ' + problem};
 }
 
-inline bool is_chat_message(const nlohmann::json& value) { return value.is_object() && value.contains("role"); }
+inline bool is_chat_message(const json& value) { return value.is_object() && value.contains("role"); }
 
 /// What is wrong with a message, or nothing. Its other fields are the server's business.
-inline std::string chat_message_fault(const nlohmann::json& message) {
+inline std::string chat_message_fault(const json& message) {
   if (!is_chat_message(message) || !message["role"].is_string()) return R"(has no "role")";
   const auto content = message.find("content");
   if (content != message.end() && (content->is_string() || content->is_array())) return {};
@@ -32,8 +32,7 @@ inline std::string chat_message_fault(const nlohmann::json& message) {
 }
 
 /// One entry of a prompt file, as a JSON array of messages.
-inline result<std::string> read_conversation(const nlohmann::json& entry, const std::string& where) {
-  using nlohmann::json;
+inline result<std::string> read_conversation(const json& entry, const std::string& where) {
   json messages;
   if (entry.is_array()) {
     messages = entry;
@@ -71,7 +70,7 @@ inline result<std::vector<std::string>> read_conversation_lines(std::string_view
 }
 
 /// A file that is one JSON value: a conversation, or an array of them.
-inline result<std::vector<std::string>> read_conversation_document(const nlohmann::json& document) {
+inline result<std::vector<std::string>> read_conversation_document(const json& document) {
   const bool several = document.is_array() && !document.empty() && !is_chat_message(document.front());
   std::vector<std::string> conversations;
   for (std::size_t i = 0; i < (several ? document.size() : 1); ++i) {

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
+#include <utility>
 
-#include "speedmatrix/core/detail/json_depth.hpp"
-#include "speedmatrix/core/detail/json_fault_place.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/result.hpp"
+#include "speedmatrix/json/detail/read.hpp"
 
 namespace speedmatrix::detail {
 
@@ -22,23 +21,21 @@ inline std::string likely_json_slip(std::string_view before, std::string_view re
   return "";
 }
 
+inline std::string json_line_problem(const json_fault& fault, std::string_view text) {
+  using enum json_fault_kind;
+  if (fault.kind == too_deep) return "starts JSON that nests deeper than " + std::to_string(max_json_depth) + " levels";
+  if (fault.kind == number_too_large) return "has a number that is too large";
+  if (fault.kind == cut_short) return "is not valid JSON: it ends too soon";
+  return "is not valid JSON, near its byte " + std::to_string(fault.column) +
+         likely_json_slip(text.substr(0, fault.offset), text.substr(fault.offset));
+}
+
 /// Parses JSON that starts on line `first_line` of a file. An error starts with the line of the fault: "line 3 …".
-inline result<nlohmann::json> parse_json_document(std::string_view text, std::size_t first_line = 1) {
-  const auto fault = [&](std::size_t line, const std::string& problem) {
-    return error{error_kind::bad_input, "line " + std::to_string(first_line + line - 1) + ' ' + problem};
-  };
-  if (json_too_deep(text))
-    return fault(1, "starts JSON that nests deeper than " + std::to_string(max_json_depth) + " levels");
-  try {
-    return nlohmann::json::parse(text);
-  } catch (const nlohmann::json::parse_error& failure) {
-    const json_fault_place place(text, failure.byte);
-    if (place.at_end) return fault(place.line, "is not valid JSON: it ends too soon");
-    return fault(place.line, "is not valid JSON, near its byte " + std::to_string(place.column) +
-                                 likely_json_slip(place.before, text.substr(place.before.size())));
-  } catch (const nlohmann::json::out_of_range&) {
-    return fault(1, "starts JSON with a number that is too large");
-  }
+inline result<json> parse_json_document(std::string_view text, std::size_t first_line = 1) {
+  json_reading reading = read_json(text);
+  if (!reading.fault) return std::move(reading.value);
+  return error{error_kind::bad_input, "line " + std::to_string(first_line + reading.fault->line - 1) + ' ' +
+                                          json_line_problem(*reading.fault, text)};
 }
 
 }  // namespace speedmatrix::detail

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/json/detail/scalars.hpp"
 #include "speedmatrix/protocol/detail/event_fields.hpp"
 #include "speedmatrix/protocol/detail/json.hpp"
-#include "speedmatrix/protocol/detail/json_scalars.hpp"
 
 namespace speedmatrix::detail {
 

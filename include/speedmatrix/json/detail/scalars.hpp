@@ -8,6 +8,7 @@
 #include <optional>
 #include <string_view>
 
+#include "speedmatrix/core/detail/decode_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 
 // Strict readers of JSON strings and numbers. Each takes its value off the front of `text`, or returns false and leaves
@@ -36,13 +37,6 @@ constexpr code_point escaped_code_point(std::string_view text) {
   const char32_t second = escaped_unit(text.substr(6)).value_or(0);
   if (*first > 0xDBFF || second < 0xDC00 || second > 0xDFFF) return {replacement_character, 6, false};
   return {0x10000 + ((*first - 0xD800) << 10U) + (second - 0xDC00), 12, true};
-}
-
-constexpr char* write_code_point(char32_t value, char* out) {
-  const unsigned tail = value < 0x80 ? 0 : value < 0x800 ? 1 : value < 0x10000 ? 2 : 3;
-  *out++ = static_cast<char>(tail == 0 ? value : (0xFF80U >> tail) | (value >> (6 * tail)));
-  for (unsigned i = tail; i-- > 0;) *out++ = static_cast<char>(0x80U | ((value >> (6 * i)) & 0x3FU));
-  return out;
 }
 
 /// An escape, or a character outside ASCII.
