@@ -18,6 +18,7 @@
 #include "event_shapes.hpp"
 #include "micro/cost_per_item.hpp"
 #include "speedmatrix/core/detail/random.hpp"
+#include "speedmatrix/measure/detail/sustained_workload.hpp"
 #include "speedmatrix/protocol/detail/response_decoder.hpp"
 #include "speedmatrix/sweep/detail/load_run.hpp"
 
@@ -85,18 +86,18 @@ void measure_replies(benchmark::State& state, server_shape shape, std::size_t st
   for (std::size_t reply = 0; reply < replies.size(); ++reply)
     replies[reply] = reply_in_reads(shape, tokens, events_a_read, reply + 1);
   replay_transport link;
-  detail::session session(link, nullptr);
-  session.server = std::make_unique<detail::engine>();
-  const scheduler_options options{.concurrency = static_cast<int>(streams), .duration = std::chrono::hours(24)};
-  const auto prompt = [](std::size_t, int) { return detail::encoded_prompt{.json_text = http_body(R"("Go on.")")}; };
-  detail::load_run run(session, {.prompt = prompt, .max_tokens = static_cast<int>(tokens), .detect_loops = true},
-                       options, std::make_unique<detail::closed_loop>(nanoseconds{}, options.duration));
+  detail::endpoint server(link);
+  server.kind = std::make_unique<detail::engine>();
+  auto load = std::make_unique<detail::sustained_workload>(static_cast<int>(streams), nanoseconds{},
+                                                           std::chrono::hours(24), std::nullopt);
+  const auto prompt = [](const request_spec&, std::size_t, int) { return detail::encoded_prompt{{R"("Go on.")"}}; };
+  detail::load_run run(server, std::move(load), {.max_tokens = static_cast<int>(tokens)}, prompt, true);
   run.start();
   link.replay(replies);
   const cost_per_item cost(state, streams * tokens);
   for ([[maybe_unused]] auto iteration : state) link.replay(replies);
   const auto rounds = static_cast<std::size_t>(state.iterations()) + 1;
-  if (run.scheduler().tokens() != static_cast<std::int64_t>(rounds * streams * tokens))
+  if (run.state().meter().tokens() != static_cast<std::int64_t>(rounds * streams * tokens))
     state.SkipWithError("the scheduler did not count every token");
 }
 

@@ -15,7 +15,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-decode_cell run(const scheduler_options& options, scheduler_bench::script script) {
+decode_cell run(const scheduler_options& options, reply_script script) {
   return play(fixed_duration_scheduler(options), std::move(script));
 }
 

@@ -31,9 +31,14 @@ void expect_within(const nlohmann::json& part, const nlohmann::json& whole) {
   }
 }
 
-// The fixture is frozen: every later release must pass these two.
+// The fixtures are frozen: every later release must pass these.
 TEST(VersionOneFile, LosesNoValueOnTheWayInAndOut) {
   expect_within(nlohmann::json::parse(data_text("version_1.json")), nlohmann::json::parse(write_result(rich_result())));
+}
+
+TEST(TokenGapsFile, LosesNoValueOnTheWayInAndOut) {
+  const std::string text = data_text("token_gaps.json");
+  expect_within(nlohmann::json::parse(text), nlohmann::json::parse(write_result(read_result(text).value())));
 }
 
 TEST(VersionOneFile, MeansWhatItMeant) {

@@ -24,8 +24,8 @@ TEST(SweepPage, SaysSimulatedNearTheTopOfEveryFormatAndOnlyThen) {
   real.simulated = false;
   for (const std::string& format : report_format_names()) {
     const std::string label = format == "json" ? R"("simulated": true)" : "SIMULATED";
-    EXPECT_THAT(drawn(rich_result(), format).substr(0, 1000), HasSubstr(label)) << format;
-    EXPECT_THAT(drawn(real, format).substr(0, 1000), Not(HasSubstr(label))) << format;
+    EXPECT_THAT(drawn(rich_result(), format).substr(0, 1500), HasSubstr(label)) << format;
+    EXPECT_THAT(drawn(real, format).substr(0, 1500), Not(HasSubstr(label))) << format;
   }
 }
 
@@ -83,7 +83,8 @@ TEST(SweepPage, SaysThatARunDidNotFinish) {
 
 TEST(SweepPage, ShowsFurtherFiguresOnlyWhereMeasured) {
   const std::string rich = drawn(rich_result());
-  EXPECT_THAT(rich, HasSubstr("| 8K × 1 | 117.6–122.4 | 77 ms | 102 ms | 9.0 ms | 10.6 ms | 4,200 ms |"));
+  EXPECT_THAT(rich, HasSubstr("| 8K × 1 | 117.6–122.4 | 77 ms | 102 ms | 4,200 ms |"));
+  EXPECT_THAT(rich, HasSubstr("| 8K × 1 | 9.0 ms | 10.6 ms |"));
   EXPECT_THAT(rich, HasSubstr("| 8K × 1 | 8,190 | 98.4% | 119.5 | 62.0% | 2.85 | 1.2% | 0.08 ms |"));
   EXPECT_THAT(rich, HasSubstr("| 8K × 1 | 300 | 0.40 | 70,120 | 64 | 1,980 | 2,619 |"));
   EXPECT_THAT(rich, HasSubstr("| 8K × 16 | 50.0% | 590.0 |"));
@@ -123,8 +124,9 @@ TEST(SweepPage, GivesNoTwoContextsOneLabel) {
 
 TEST(SweepPage, DrawsItsChartsInHtml) {
   const std::string page = drawn(rich_result(), "html");
-  for (const char* chart : {R"(class="heat" style="--heat:1.00">! 1,180.0)", "Prefill against context",
-                            "Total against per-request speed", "TTFT percentiles", "Time between tokens percentiles"}) {
+  for (const char* chart :
+       {R"(class="heat" style="--heat:1.00">! 1,180.0)", "Prefill against context", "Total against per-request speed",
+        "TTFT percentiles", "Mean time between tokens percentiles"}) {
     EXPECT_THAT(page, HasSubstr(chart));
   }
   EXPECT_EQ(occurrences(page, R"(<svg class="trend")"), 9U) << "one for each valid cell";
@@ -202,6 +204,17 @@ TEST(TextPage, EndsWithTheMatrixIfItIsLongAndAlwaysWithItsBanners) {
   EXPECT_THAT(end, testing::ContainsRegex("\n120K +113.1 +179.9"));
   EXPECT_THAT(end, testing::EndsWith(">> INCOMPLETE: this run was interrupted.\n"));
   EXPECT_THAT(drawn(result_of({valid_cell(0, 1, 5)}), "text"), Not(HasSubstr("In brief")));
+}
+
+TEST(SweepPage, ShowsGapsAndOutcomesAndSaysWhichPercentilesAreOfMeans) {
+  const sweep_result measured = read_result(data_text("token_gaps.json")).value();
+  std::string page = drawn(measured);
+  page.erase(std::unique(page.begin(), page.end(), [](char a, char b) { return a == ' ' && b == ' '; }), page.end());
+  EXPECT_THAT(page, HasSubstr("| Longest gap | p90 of request means | p99 of request means |"));
+  EXPECT_THAT(page, HasSubstr("| 10.0 ms | 250.0 ms | 260.5 ms | 2,010.0 ms | 16.1 ms | 16.2 ms |"));
+  EXPECT_THAT(page, HasSubstr("| Open loop 1K × 2.5/s | 2.40 | 2.60 | 3 | 0 | 2 |"));
+  EXPECT_THAT(page, HasSubstr("| My load 1K × 4 | — | — | 0 | 1 | 0 |"));
+  EXPECT_THAT(drawn(measured, "csv"), HasSubstr(",10,250,260.5,2010,3,0,2,2.4,2.6\n"));
 }
 
 }  // namespace speedmatrix::sweep_page_test

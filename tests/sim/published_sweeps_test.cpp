@@ -100,4 +100,19 @@ TEST(PublishedSweeps, TheFullLfmSweepFitsItsPage) { expect_a_close_fit("lfm", 0.
 
 TEST(PublishedSweeps, TheFullMinistralSweepFitsItsPage) { expect_a_close_fit("ministral", 0.016, 0.057); }
 
+TEST(SimulatedSweeps, GiveTheSameFiguresEachTimeThoughTheirPromptsAreNew) {
+  const plan settings{.contexts = {1024, 3000},
+                      .concurrency = {1, 8},
+                      .burst = burst_plan{.requests = 9},
+                      .open_loop = open_loop_plan{.rates = {4}},
+                      .duration = std::chrono::seconds(2),
+                      .max_tokens = 40,
+                      .prefix = prefix_mode::distinct};
+  for (const engine_profile& profile : {lfm_profile(), ministral_profile()}) {
+    const sweep_result first = simulate(profile, settings);
+    for (const decode_cell& cell : first.decode) EXPECT_EQ(cell.status, cell_status::valid) << cell.reason;
+    EXPECT_EQ(write_result(simulate(profile, settings)), write_result(first));
+  }
+}
+
 }  // namespace speedmatrix::published_sweeps_test

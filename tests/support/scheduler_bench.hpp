@@ -5,9 +5,13 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/measure/detail/checks.hpp"
+#include "speedmatrix/measure/detail/dispatcher.hpp"
 #include "speedmatrix/measure/fixed_duration_scheduler.hpp"
 
 namespace speedmatrix::test_support {
@@ -21,12 +25,33 @@ struct paced_reply {
   bool ends{true};  ///< If not, it falls silent after its tokens.
 };
 
+using reply_script = std::function<paced_reply(std::size_t request, time_point now)>;
+
+/// Any workload, behind as much of the scheduler's interface as the bench needs.
+class workload_scheduler : public detail::dispatcher {
+ public:
+  explicit workload_scheduler(std::unique_ptr<workload> load, const detail::load_options& options = {})
+      : dispatcher(std::move(load), options) {}
+
+  void start(time_point now) { on_time(now); }
+  void on_sent(std::size_t request, time_point at) { dispatcher::on_sent(stream_of(request), at); }
+  void on_event(std::size_t request, const token_event& event, time_point at) {
+    dispatcher::on_event(stream_of(request), event, at);
+  }
+  void on_finished(std::size_t request, time_point at) { dispatcher::on_finished(stream_of(request), at, "", ""); }
+  decode_cell summary() const { return detail::judge_cell({log()}, {}); }
+
+ private:
+  std::size_t stream_of(std::size_t request) const {
+    return static_cast<std::size_t>(log().requests.at(request).stream);
+  }
+};
+
 /// Plays a server to a scheduler, with no transport between them.
+template <class Scheduler>
 class scheduler_bench {
  public:
-  using script = std::function<paced_reply(std::size_t request, time_point now)>;
-
-  scheduler_bench(fixed_duration_scheduler& scheduler, script reply_for)
+  scheduler_bench(Scheduler& scheduler, reply_script reply_for)
       : scheduler_(scheduler), reply_for_(std::move(reply_for)) {}
 
   decode_cell run() {
@@ -78,16 +103,16 @@ class scheduler_bench {
     }
   }
 
-  fixed_duration_scheduler& scheduler_;
-  script reply_for_;
+  Scheduler& scheduler_;
+  reply_script reply_for_;
   std::multimap<time_point, event> events_;
 };
 
-inline scheduler_bench::script always(paced_reply reply) {
+inline reply_script always(paced_reply reply) {
   return [reply](std::size_t, time_point) { return reply; };
 }
 
-inline decode_cell play(fixed_duration_scheduler scheduler, scheduler_bench::script reply_for) {
+decode_cell play(auto scheduler, reply_script reply_for) {
   return scheduler_bench(scheduler, std::move(reply_for)).run();
 }
 

@@ -32,6 +32,7 @@ counted_reply read_stream(const std::string& name) {
   const detail::server_api api(server.link);
   token_decoder decoder;
   detail::reply_reader reader(api, decoder, true);
+  reader.reset(4096, false);
   const wire_checks::decoded_reply recorded = capture(name);
   counted_reply reply;
   const auto count = [&reply](const token_event& event) {

@@ -128,8 +128,10 @@ TEST(Prompts, TwoHundredDistinctPromptsAreWarmedAndShareOneCopy) {
 
   // So nothing is built for a request, however long the prompt: 20,000 tokens are a few views of one text.
   const detail::row_text text = detail::prompt_source(std::nullopt, 1).text(100'000);
-  const http_body first = text.distinct_prompt(1).json_text;
-  const http_body second = text.distinct_prompt(50'000).json_text;
+  http_body first;
+  http_body second;
+  text.append_to(first, 1, text.body.word_start(1));
+  text.append_to(second, 2, text.body.word_start(50'000));
   EXPECT_EQ(first.size(), second.size());
   EXPECT_EQ(first.pieces().at(2).data(), second.pieces().at(2).data());
   EXPECT_NE(first.joined().substr(20, 200), second.joined().substr(20, 200));

@@ -50,6 +50,7 @@ namespace load_mode {
 inline constexpr std::string_view sustained = "sustained";
 inline constexpr std::string_view burst = "burst";
 inline constexpr std::string_view open_loop = "open_loop";
+inline constexpr std::string_view prefill = "prefill";  ///< For a prefill point, where it stands among cells.
 }  // namespace load_mode
 
 /// The GPUs of the server's host over one window. Power and memory are sums over them.
@@ -91,9 +92,9 @@ struct decode_cell {
 
   std::optional<double> ttft_p90_ms{};
   std::optional<double> ttft_p99_ms{};
-  std::optional<double> opening_ttft_ms{};  ///< The first request of each stream.
-  std::optional<double> restart_ttft_ms{};  ///< The later ones.
-  std::optional<double> time_between_tokens_p90_ms{};
+  std::optional<double> opening_ttft_ms{};             ///< The first request of each stream.
+  std::optional<double> restart_ttft_ms{};             ///< The later ones.
+  std::optional<double> time_between_tokens_p90_ms{};  ///< These two are over the requests' means, and hide a pause.
   std::optional<double> time_between_tokens_p99_ms{};
   std::optional<double> time_between_events_ms{};
   std::optional<double> request_latency_ms{};  ///< Start to last token, over the completed requests.
@@ -117,10 +118,41 @@ struct decode_cell {
   std::optional<gpu_usage> gpu{};
   std::optional<double> tokens_per_joule{};
 
+  /// A gap is the time between two reads that brought tokens to one request. These pool all that ended in the window.
+  std::optional<double> token_gap_p50_ms{};
+  std::optional<double> token_gap_p99_ms{};
+  std::optional<double> token_gap_p999_ms{};
+  std::optional<double> token_gap_max_ms{};  ///< A gap that was still open as the window closed counts too.
+
+  /// Of all the cell's requests, in the window or not. A cell that was tried has these whatever its status.
+  std::optional<std::int64_t> unanswered_requests{};
+  std::optional<std::int64_t> failed_requests{};
+  std::optional<std::int64_t> skipped_requests{};
+  std::optional<double> requests_per_second{};  ///< Those that finished in the window.
+  std::optional<double> arrivals_per_second{};  ///< Open loads: those that fell due in the window.
+
   /// What tells this cell from the others of a sweep, in the order of the rows.
   auto key() const { return std::tie(context, concurrency, request_rate, mode); }
 
   bool operator==(const decode_cell&) const = default;
 };
 
+namespace detail {
+
+/// A prefill point in a cell's columns.
+inline decode_cell as_cell(const prefill_point& point) {
+  return {.context = point.context,
+          .concurrency = 1,
+          .mode = std::string(load_mode::prefill),
+          .status = point.status,
+          .reason = point.reason,
+          .pending = point.pending,
+          .warnings = point.warnings,
+          .total_tokens_per_second = point.tokens_per_second,
+          .ttft_ms = point.ttft_ms,
+          .completed_requests = point.samples,
+          .prompt_tokens = point.prompt_tokens};
+}
+
+}  // namespace detail
 }  // namespace speedmatrix

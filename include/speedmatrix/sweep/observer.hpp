@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 
+#include "speedmatrix/core/request.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
 #include "speedmatrix/core/time.hpp"
 
@@ -55,6 +56,12 @@ class sweep_observer {
 
   /// What the server's GPUs did during a window that has just closed, if the observer samples them.
   virtual std::optional<gpu_usage> gpu_usage_between(time_point /*start*/, time_point /*end*/) { return std::nullopt; }
+
+  /// Each request that a row sent or had due, in order, once the row's requests have all been closed and before its
+  /// `on_prefill` or `on_cell`. A row that failed has them too, and so has one that was interrupted and stays
+  /// `pending`. A prefill point comes as a cell of the mode `prefill`. If the row ended before its window was placed,
+  /// `window_start` is the time of that end.
+  virtual void on_request(const request_result& /*request*/, const decode_cell& /*row*/, time_point /*window_start*/) {}
 };
 
 }  // namespace speedmatrix

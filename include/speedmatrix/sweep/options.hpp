@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "speedmatrix/core/sweep_result.hpp"
+#include "speedmatrix/measure/workload.hpp"
 #include "speedmatrix/sweep/observer.hpp"
 
 namespace speedmatrix {
@@ -21,6 +23,9 @@ struct sweep_options {
 
   std::string started_at{};           ///< Copied to the result. The sweep reads no calendar.
   sweep_observer* observer{nullptr};  ///< Not owned. It must outlive the sweep.
+
+  /// Loads of your own, measured at each context after the plan's. Set `plan::sustained` to false to have only these.
+  std::vector<workload_recipe> workloads{};
 };
 
 }  // namespace speedmatrix

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <random>
 
 namespace speedmatrix::detail {
 
@@ -30,5 +31,11 @@ class random_source {
  private:
   std::uint64_t state_;
 };
+
+/// Unlike that of any other run.
+inline std::uint64_t fresh_seed() {
+  std::random_device device;
+  return (std::uint64_t{device()} << 32U) | device();
+}
 
 }  // namespace speedmatrix::detail

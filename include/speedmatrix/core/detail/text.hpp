@@ -95,6 +95,18 @@ inline std::string join(const std::vector<std::string>& parts, std::string_view 
   return text;
 }
 
+inline std::string capitalized(std::string text) {
+  if (!text.empty() && text[0] >= 'a' && text[0] <= 'z') text[0] = static_cast<char>(text[0] - 'a' + 'A');
+  return text;
+}
+
+/// A clause as a sentence: a capital first, and one full stop last.
+inline std::string sentence(std::string clause) {
+  if (clause.empty()) return clause;
+  if (!clause.starts_with("http")) clause = capitalized(std::move(clause));
+  return contains(".!?", std::string_view(&clause.back(), 1)) ? clause : clause + '.';
+}
+
 inline constexpr std::string_view redacted_mark = "<redacted>";
 
 /// A short secret, such as "x", goes only where it stands as a word of its own.

@@ -27,6 +27,13 @@ class rate_slices {
     tokens_[current_] += tokens;
   }
 
+  /// Adds slices of the same window, which may have widened more or less often.
+  void merge(rate_slices other) {
+    while (width_ < other.width_) widen();
+    while (other.width_ < width_) other.widen();
+    for (std::size_t i = 0; i < tokens_.size(); ++i) tokens_[i] += other.tokens_[i];
+  }
+
   nanoseconds width() const { return width_; }
 
   /// Tokens a second in each slice that is whole after `elapsed`.
@@ -40,13 +47,16 @@ class rate_slices {
  private:
   static constexpr std::int64_t known_count = 30;
 
-  void move_to(nanoseconds elapsed) {
-    while (static_cast<std::size_t>(elapsed / width_) >= tokens_.size()) {
-      for (std::size_t i = 0; i < tokens_.size(); ++i) {
-        tokens_[i] = 2 * i < tokens_.size() ? tokens_[2 * i] + tokens_[2 * i + 1] : 0;
-      }
-      width_ *= 2;
+  void widen() {
+    for (std::size_t i = 0; i < tokens_.size(); ++i) {
+      tokens_[i] = 2 * i < tokens_.size() ? tokens_[2 * i] + tokens_[2 * i + 1] : 0;
     }
+    width_ *= 2;
+    current_end_ = {};
+  }
+
+  void move_to(nanoseconds elapsed) {
+    while (static_cast<std::size_t>(elapsed / width_) >= tokens_.size()) widen();
     current_ = static_cast<std::size_t>(elapsed / width_);
     current_end_ = (elapsed / width_ + 1) * width_;
   }

@@ -91,21 +91,6 @@ class csv_fields {
   std::string prefix_;
 };
 
-/// A prefill point in a cell's columns, as "All measurements" shows it.
-inline decode_cell prefill_as_cell(const prefill_point& point) {
-  return {.context = point.context,
-          .concurrency = 1,
-          .mode = "prefill",
-          .status = point.status,
-          .reason = point.reason,
-          .pending = point.pending,
-          .warnings = point.warnings,
-          .total_tokens_per_second = point.tokens_per_second,
-          .ttft_ms = point.ttft_ms,
-          .completed_requests = point.samples,
-          .prompt_tokens = point.prompt_tokens};
-}
-
 /// Every line says whether it is simulated and what it measured, since lines get sorted and pasted apart.
 inline std::string result_as_csv(const sweep_result& measured) {
   const auto fields_of = [](const decode_cell& cell) {
@@ -118,8 +103,7 @@ inline std::string result_as_csv(const sweep_result& measured) {
                              csv_text(excerpt(engine.model.empty() ? engine.served_model : engine.model)) + ',' +
                              csv_text(excerpt(engine.name)) + ',';
   std::string text = "source,model,engine," + join(fields_of({}).names, ",") + '\n';
-  for (const auto& point : measured.prefill)
-    text += source + join(fields_of(prefill_as_cell(point)).values, ",") + '\n';
+  for (const auto& point : measured.prefill) text += source + join(fields_of(as_cell(point)).values, ",") + '\n';
   for (const decode_cell& cell : measured.decode) text += source + join(fields_of(cell).values, ",") + '\n';
   return text;
 }

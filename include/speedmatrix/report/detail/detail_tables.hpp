@@ -24,6 +24,7 @@ struct figure_topic {
   std::string title;
   std::string caption;
   std::vector<figure_column> columns;
+  bool for_any_status{false};  ///< Its counts hold for a cell that is not valid too.
 };
 
 inline std::string interval_text(const decode_cell& cell) {
@@ -62,17 +63,31 @@ inline std::vector<figure_topic> figure_topics() {
            "Goodput counts only the tokens of requests that met the target.",
            {{"Met the target", share_of<&cell::slo_share>},
             {"Goodput tok/s", figure_of<&cell::goodput_tokens_per_second>}}},
-          {"Queue",
-           "Requests that had no token yet when the window closed.",
-           {{"Waiting requests", count_of<&cell::waiting_requests>}}},
+          {"Requests",
+           "Waiting requests had no token when the window closed, and unanswered ones none when the cell ended. In a "
+           "sustained cell, that is usually a restart that was still in prefill.",
+           {{"Finished a second", figure_of<&cell::requests_per_second, 2>},
+            {"Arriving a second", figure_of<&cell::arrivals_per_second, 2>},
+            {"Waiting", count_of<&cell::waiting_requests>},
+            {"Unanswered", count_of<&cell::unanswered_requests>},
+            {"Failed", count_of<&cell::failed_requests>},
+            {"Skipped", count_of<&cell::skipped_requests>}},
+           true},
+          {"Pauses",
+           "A gap is the pause between two reads that brought tokens to a request, pooled over the window. A request's "
+           "mean time between tokens hides a pause; the last columns are percentiles of those means.",
+           {{"Gap median", milliseconds_of<&cell::token_gap_p50_ms, 1>},
+            {"Gap p99", milliseconds_of<&cell::token_gap_p99_ms, 1>},
+            {"Gap p99.9", milliseconds_of<&cell::token_gap_p999_ms, 1>},
+            {"Longest gap", milliseconds_of<&cell::token_gap_max_ms, 1>},
+            {"p90 of request means", milliseconds_of<&cell::time_between_tokens_p90_ms, 1>},
+            {"p99 of request means", milliseconds_of<&cell::time_between_tokens_p99_ms, 1>}}},
           {"Spread",
            "The interval comes from slices of one window, so it does not cover differences between runs. Percentiles "
            "are over a cell's requests.",
            {{"Total tok/s, 95% interval", interval_text},
             {"TTFT p90", milliseconds_of<&cell::ttft_p90_ms>},
             {"TTFT p99", milliseconds_of<&cell::ttft_p99_ms>},
-            {"Between tokens p90", milliseconds_of<&cell::time_between_tokens_p90_ms, 1>},
-            {"Between tokens p99", milliseconds_of<&cell::time_between_tokens_p99_ms, 1>},
             {"Whole request median", milliseconds_of<&cell::request_latency_ms>},
             {"Whole request p90", milliseconds_of<&cell::request_latency_p90_ms>},
             {"Whole request p99", milliseconds_of<&cell::request_latency_p99_ms>}}},
@@ -96,8 +111,8 @@ inline std::vector<figure_topic> figure_topics() {
 }
 
 inline page_table topic_table(figure_topic topic, const std::vector<mode_cells>& modes, const context_labels& label) {
-  const auto has = [](const figure_column& column, const decode_cell* cell) {
-    return is_valid_row(*cell) && column.text(*cell) != no_figure;
+  const auto has = [&topic](const figure_column& column, const decode_cell* cell) {
+    return (topic.for_any_status || is_valid_row(*cell)) && column.text(*cell) != no_figure;
   };
   std::erase_if(topic.columns, [&](const figure_column& column) {
     return std::none_of(modes.begin(), modes.end(), [&](const mode_cells& mode) {

@@ -59,6 +59,8 @@ class record_writer {
     if (rule == key_rule::zero_is_null && written == 0) written = nullptr;
   }
 
+  const nlohmann::ordered_json& object() const { return object_; }
+
  private:
   nlohmann::ordered_json object_ = nlohmann::ordered_json::object();
 };

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "speedmatrix/core/detail/plan_settings.hpp"
+#include "speedmatrix/core/request.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
 
 // The keys of the result file, listed once for both reading and writing. A key, once released, stays.
@@ -15,6 +16,9 @@ enum class key_rule { may_be_absent, required, zero_is_null };
 // The names of each enumeration's values, in their order.
 constexpr auto value_names(cell_status) {
   return std::to_array<std::string_view>({"valid", "looped", "over_capacity", "not_run", "failed"});
+}
+constexpr auto value_names(request_outcome) {
+  return std::to_array<std::string_view>({"finished", "cancelled", "unanswered", "failed", "skipped"});
 }
 constexpr auto value_names(run_outcome) {
   return std::to_array<std::string_view>({"unfinished", "finished", "interrupted", "server_lost"});
@@ -98,6 +102,15 @@ void visit_fields(record_of<decode_cell> auto& cell, auto& field) {
   field("client_lag_ms", cell.client_lag_ms);
   field("gpu", cell.gpu);
   field("tokens_per_joule", cell.tokens_per_joule);
+  field("token_gap_p50_ms", cell.token_gap_p50_ms);
+  field("token_gap_p99_ms", cell.token_gap_p99_ms);
+  field("token_gap_p999_ms", cell.token_gap_p999_ms);
+  field("token_gap_max_ms", cell.token_gap_max_ms);
+  field("unanswered_requests", cell.unanswered_requests);
+  field("failed_requests", cell.failed_requests);
+  field("skipped_requests", cell.skipped_requests);
+  field("requests_per_second", cell.requests_per_second);
+  field("arrivals_per_second", cell.arrivals_per_second);
 }
 
 /// The plan and its parts have their keys in plan_settings.hpp.

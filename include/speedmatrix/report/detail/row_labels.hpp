@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -65,11 +66,12 @@ inline std::string format_share(std::optional<double> share) {
   return share ? format_figure(*share * 100) + '%' : std::string(no_figure);
 }
 
+/// "Open loop" for `open_loop`.
 inline std::string mode_title(std::string_view mode) {
   if (mode == load_mode::sustained) return "Sustained decode";
-  if (mode == load_mode::burst) return "Burst";
-  if (mode == load_mode::open_loop) return "Open loop";
-  return excerpt(mode, 40);
+  std::string title = excerpt(mode, 40);
+  std::ranges::replace(title, '_', ' ');
+  return capitalized(std::move(title));
 }
 
 /// The cells of one mode, in the result's order. It points into that result.

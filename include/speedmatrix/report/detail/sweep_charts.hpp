@@ -72,7 +72,7 @@ inline page_chart trade_off_chart(const mode_cells& mode, const context_labels& 
 using cell_figure = std::optional<double> decode_cell::*;
 
 inline page_chart percentile_chart(const mode_cells& mode, const context_labels& label, const std::string& name,
-                                   cell_figure median, cell_figure p90, cell_figure p99) {
+                                   cell_figure median, cell_figure p90, cell_figure p99, const std::string& over = {}) {
   bool tails = false;
   auto lines = context_series(mode, label, [&](const decode_cell& cell) -> std::optional<chart_point> {
     if (!(cell.*median)) return std::nullopt;
@@ -80,11 +80,23 @@ inline page_chart percentile_chart(const mode_cells& mode, const context_labels&
     return chart_point{load_size(cell), *(cell.*median), {}, cell.*p90, cell.*p99};
   });
   return {name + (tails ? " percentiles" : ""),
-          tails ? "Points are medians. A thick whisker reaches p90, and a thin one p99."
-                : "Points are medians; this result has no higher percentiles.",
+          over + (tails ? "Points are medians. A thick whisker reaches p90, and a thin one p99."
+                        : "Points are medians; this result has no higher percentiles."),
           load_axis(mode),
           {"Milliseconds", true},
           std::move(lines)};
+}
+
+inline page_chart gap_chart(const mode_cells& mode, const context_labels& label) {
+  const auto point_of = [](const decode_cell& cell) -> std::optional<chart_point> {
+    if (!cell.token_gap_p50_ms) return std::nullopt;
+    return chart_point{load_size(cell), *cell.token_gap_p50_ms, {}, cell.token_gap_p99_ms, cell.token_gap_max_ms};
+  };
+  return {"Gaps between tokens",
+          "The pauses that a reader sees. Points are medians. A thick whisker reaches p99, and a thin one the longest.",
+          load_axis(mode),
+          {"Milliseconds", true},
+          context_series(mode, label, point_of)};
 }
 
 /// Each cell's rate from the start of its window to the end. No rows if no cell has slices.
@@ -105,8 +117,10 @@ inline void add_mode_charts(page& report, const mode_cells& mode, const context_
   page_section charts{mode.title + ": speed and latency", {}, {}, section_layout::graphic};
   charts.add(trade_off_chart(mode, label));
   charts.add(percentile_chart(mode, label, "TTFT", &cell::ttft_ms, &cell::ttft_p90_ms, &cell::ttft_p99_ms));
-  charts.add(percentile_chart(mode, label, "Time between tokens", &cell::time_between_tokens_ms,
-                              &cell::time_between_tokens_p90_ms, &cell::time_between_tokens_p99_ms));
+  charts.add(percentile_chart(mode, label, "Mean time between tokens", &cell::time_between_tokens_ms,
+                              &cell::time_between_tokens_p90_ms, &cell::time_between_tokens_p99_ms,
+                              "Each request counts once, with its mean, which hides a pause. "));
+  charts.add(gap_chart(mode, label));
   report.add(std::move(charts));
   report.add(mode.title + ": rate over each window",
              "Total tok/s in each slice of the window, from zero to the cell's own peak, with its lowest and highest.",

@@ -139,7 +139,8 @@ inline page sweep_page(const sweep_result& measured) {
   report.add("Notes", {}, run_notes(measured.run));
   for (const mode_cells& mode : modes) add_mode_charts(report, mode, label);
   report.add("All measurements",
-             "Latencies are medians. Total tok/s adds up all requests; for prefill it is the prompt's.",
+             "Latencies are medians, and time between tokens is the median of the requests' means. Total tok/s adds "
+             "up all requests; for prefill it is the prompt's.",
              all_measurements_table(measured, label));
   for (const figure_topic& topic : figure_topics()) {
     report.add(topic.title, topic.caption, topic_table(topic, modes, label));

@@ -3,15 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "speedmatrix/core/cell.hpp"
-#include "speedmatrix/core/detail/service_level.hpp"
 #include "speedmatrix/core/time.hpp"
-#include "speedmatrix/measure/detail/buffering.hpp"
 
 namespace speedmatrix::detail {
 
 /// Spots a proxy that forwards only full buffers, as nginx does by default with TLS. In front of a fast server its
-/// blocks follow too closely for the scheduler to tell by their timing, so this goes by their size: a stream that
+/// blocks follow too closely to tell by their timing, so this goes by their size: a stream that
 /// flows has a small read sooner or later, if only for its first token, and such a proxy never has one before the end.
 class block_watch {
  public:
@@ -32,12 +29,7 @@ class block_watch {
     current = {at, current.events + 1, current.bytes + event_bytes};
   }
 
-  /// Call it after the client's own watch: a client that can't keep up reads in blocks too.
-  void annotate(decode_cell& cell) const {
-    if (flows_ || blocks_ < 16 || has_warning(cell, "buffered") || has_warning(cell, "client_limited")) return;
-    mark_buffered(cell,
-                  "Replies arrived only in blocks of several events, so TTFT and time between tokens can't be known");
-  }
+  bool saw_only_blocks() const { return !flows_ && blocks_ >= 16; }
 
  private:
   bool flows_{false};

@@ -7,7 +7,8 @@
 #include <utility>
 
 #include "speedmatrix/engines/detail/known_engines.hpp"
-#include "speedmatrix/sweep/detail/session.hpp"
+#include "speedmatrix/sweep/detail/endpoint.hpp"
+#include "speedmatrix/sweep/detail/run_record.hpp"
 #include "speedmatrix/sweep/options.hpp"
 
 // Finds out which server this is and what it can hold, without asking for a completion.
@@ -42,10 +43,11 @@ inline task<std::optional<std::string>> why_server_is_gone(server_api& api) {
   co_return reply ? api.refusal_text(*reply) : reply.error().message;
 }
 
-inline result<model_listing> choose_model(session& s, const http_response& reply, const std::string& wanted) {
-  const std::string address = s.api.link().address();
-  if (is_key_refusal(reply.status)) return key_error(s.api, s.api.refusal_text(reply));
-  if (is_down(reply)) return error{error_kind::refused, address + " is not ready (" + s.api.refusal_text(reply) + ')'};
+inline result<model_listing> choose_model(const server_api& api, run_record& record, const http_response& reply,
+                                          const std::string& wanted) {
+  const std::string address = api.link().address();
+  if (is_key_refusal(reply.status)) return key_error(api, api.refusal_text(reply));
+  if (is_down(reply)) return error{error_kind::refused, address + " is not ready (" + api.refusal_text(reply) + ')'};
 
   const json list = reply.ok() ? parse_json(reply.body).value_or(json()) : json();
   const json& entries = list.is_array() ? list : json_at(list, "data");
@@ -53,7 +55,7 @@ inline result<model_listing> choose_model(session& s, const http_response& reply
   if (wanted.empty()) model.name = json_string(json_at(json_first(entries), "id"));
   if (model.name.empty()) {
     return error{error_kind::refused, address + " lists no model at /v1/models" +
-                                          (reply.ok() ? "" : " (" + s.api.refusal_text(reply) + ')') +
+                                          (reply.ok() ? "" : " (" + api.refusal_text(reply) + ')') +
                                           ": check the URL, or name the model"};
   }
   for (const json& entry : entries) {
@@ -62,8 +64,8 @@ inline result<model_listing> choose_model(session& s, const http_response& reply
   // A server of one model may answer to any name, and the report must not repeat a wrong one.
   if (model.entry.is_null() && entries.is_array() && entries.size() == 1) {
     model.entry = entries.front();
-    s.note("The server lists only the model " + s.api.quoted(json_view(json_at(model.entry, "id"))) + ", and not " +
-           s.api.quoted(wanted) + '.');
+    record.note("The server lists only the model " + api.quoted(json_view(json_at(model.entry, "id"))) + ", and not " +
+                api.quoted(wanted) + '.');
   }
   return model;
 }
@@ -80,20 +82,20 @@ inline server_facts facts_from_listing(const model_listing& model) {
 }
 
 /// Lets what the user gave win, picks the KV budget's source, and makes every text safe to store.
-inline void settle_facts(session& s, const sweep_options& options) {
-  engine_info& info = s.facts.info;
+inline void apply_given_facts(endpoint& server, const sweep_options& options) {
+  engine_info& info = server.facts.info;
   const engine_info& given = options.engine;
   for (const auto field : {&engine_info::name, &engine_info::version, &engine_info::quantization, &engine_info::backend,
                            &engine_info::repository, &engine_info::build, &engine_info::commit, &engine_info::model,
                            &engine_info::served_model, &engine_info::revision, &engine_info::speculation}) {
-    info.*field = s.api.quoted((given.*field).empty() ? info.*field : given.*field);
+    info.*field = server.api.quoted((given.*field).empty() ? info.*field : given.*field);
   }
-  info.launch_command = s.api.link().redact(given.launch_command);
+  info.launch_command = server.api.link().redact(given.launch_command);
   if (given.model_length) info.model_length = given.model_length;
   if (given.running_limit) info.running_limit = given.running_limit;
   if (given.prompt_cache) info.prompt_cache = given.prompt_cache;
 
-  auto& pools = s.facts.kv_pools;
+  auto& pools = server.facts.kv_pools;
   if (given.kv_budget) {
     pools = {*given.kv_budget};
     info.kv_budget_source = "given";
@@ -108,29 +110,30 @@ inline void settle_facts(session& s, const sweep_options& options) {
   if (!pools.empty()) info.kv_budget = static_cast<std::int64_t>(std::min(budget, 1e18));
 }
 
-inline task<result<void>> discover(session& s, const plan& wanted, const sweep_options& options) {
-  const result<http_response> reply = co_await await_model_list(s.api, wanted.limits.server_start);
+inline task<result<void>> discover(endpoint& server, run_record& record, const plan& wanted,
+                                   const sweep_options& options) {
+  const result<http_response> reply = co_await await_model_list(server.api, wanted.limits.server_start);
   if (!reply) co_return reply.error();
-  const result<model_listing> model = choose_model(s, *reply, wanted.model);
+  const result<model_listing> model = choose_model(server.api, record, *reply, wanted.model);
   if (!model) co_return model.error();
 
-  s.facts = facts_from_listing(*model);
+  server.facts = facts_from_listing(*model);
   std::vector<std::unique_ptr<engine>> candidates = known_engines();
   for (std::unique_ptr<engine>& candidate : candidates) {
-    const bool recognised = co_await candidate->describe(s.api, *model, s.facts);
+    const bool recognised = co_await candidate->describe(server.api, *model, server.facts);
     if (!recognised) continue;
-    s.server = std::move(candidate);
+    server.kind = std::move(candidate);
     break;
   }
-  if (s.api.interrupted()) co_return server_api::interruption();
-  if (s.facts.key_refusal) co_return key_error(s.api, *s.facts.key_refusal);
+  if (server.api.interrupted()) co_return server_api::interruption();
+  if (server.facts.key_refusal) co_return key_error(server.api, *server.facts.key_refusal);
 
-  settle_facts(s, options);
-  for (const std::string& note : s.facts.notes) s.note(note);
-  s.requests.model = model->name;
-  s.caches_prompts = s.facts.info.prompt_cache;
-  s.record.engine = s.facts.info;
-  s.record.simulated = s.facts.simulated;
+  apply_given_facts(server, options);
+  for (const std::string& note : server.facts.notes) record.note(note);
+  server.requests.model = model->name;
+  server.caches_prompts = server.facts.info.prompt_cache;
+  record.data.engine = server.facts.info;
+  record.data.simulated = server.facts.simulated;
   co_return result<void>();
 }
 

@@ -25,6 +25,12 @@ class length_model {
     return static_cast<std::size_t>(std::max(0.0, std::round(bytes)));
   }
 
+  double bytes_a_token() const {
+    if (!is_calibrated()) return usual_bytes_a_token;
+    const auto [first, last] = std::pair(*bytes_at_.begin(), *bytes_at_.rbegin());
+    return std::clamp((last.second - first.second) / static_cast<double>(last.first - first.first), 0.25, 16.0);
+  }
+
   static constexpr double usual_bytes_a_token = 4.5;
 
  private:
@@ -36,12 +42,6 @@ class length_model {
     if (above == bytes_at_.begin()) return *above;
     const auto below = std::prev(above);
     return above != bytes_at_.end() && above->first - tokens < tokens - below->first ? *above : *below;
-  }
-
-  double bytes_a_token() const {
-    if (!is_calibrated()) return usual_bytes_a_token;
-    const auto [first, last] = std::pair(*bytes_at_.begin(), *bytes_at_.rbegin());
-    return std::clamp((last.second - first.second) / static_cast<double>(last.first - first.first), 0.25, 16.0);
   }
 
   std::map<std::int64_t, double> bytes_at_;

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "speedmatrix/sweep/detail/discovery.hpp"
+#include "speedmatrix/sweep/detail/probes.hpp"
 #include "speedmatrix/sweep/detail/prompt_source.hpp"
-#include "speedmatrix/sweep/detail/side_requests.hpp"
 
 namespace speedmatrix::detail {
 
@@ -18,107 +18,109 @@ namespace speedmatrix::detail {
 /// meet and report.
 class negotiation {
  public:
-  negotiation(session& s, row_text shortest, bool needs_chat)
-      : s_(s), text_(std::move(shortest)), needs_chat_(needs_chat) {}
+  negotiation(endpoint& server, prober& probes, prompt_source& source, run_record& record)
+      : server_(server), probes_(probes), source_(source), record_(record) {}
 
   /// What we would like to send.
-  static void propose(session& s, const plan& wanted) {
-    request_builder& requests = s.requests;
-    requests.optional_fields = s.server->request_fields();
+  static void propose(endpoint& server, const plan& wanted) {
+    request_builder& requests = server.requests;
+    requests.optional_fields = server.kind->request_fields();
     if (wanted.ignore_eos) requests.optional_fields.push_back(top_level_field("ignore_eos", true));
     if (!wanted.extra_body.empty()) requests.user_fields = parse_json(wanted.extra_body).value();
     if (wanted.temperature) requests.user_fields["temperature"] = *wanted.temperature;
   }
 
   task<result<void>> run() {
-    side_outcome outcome = co_await probe();
+    probe_result outcome = co_await probe();
     if (is_rejection(outcome)) outcome = co_await find_accepted_form(outcome);
-    if (s_.api.interrupted()) co_return server_api::interruption();
-    if (outcome.fault && is_key_refusal(outcome.fault->http_status)) co_return key_error(s_.api, refusal_in(outcome));
+    if (server_.api.interrupted()) co_return server_api::interruption();
+    if (outcome.fault && is_key_refusal(outcome.fault->http_status))
+      co_return key_error(server_.api, refusal_in(outcome));
     if (outcome.fault && outcome.fault->http_status == 404) {
-      co_return error{error_kind::refused, s_.api.link().address() + " has no such model or route as " +
-                                               s_.record.engine.served_model + " at " + s_.requests.route() + " (" +
-                                               refusal_in(outcome) + ')'};
+      co_return error{error_kind::refused, server_.api.link().address() + " has no such model or route as " +
+                                               server_.facts.info.served_model + " at " + server_.requests.route() +
+                                               " (" + refusal_in(outcome) + ')'};
     }
-    if (!outcome.fault && !outcome.first.tally.has_running_count()) co_await learn_tokens_per_event();
+    if (!outcome.fault && !outcome.tally.has_running_count()) co_await learn_tokens_per_event();
     co_return result<void>();
   }
 
  private:
   static constexpr int probe_tokens = 4;
 
-  static std::string refusal_in(const side_outcome& outcome) {
+  static std::string refusal_in(const probe_result& outcome) {
     const std::string& reason = outcome.fault->reason;
     return reason.substr(std::min(reason.find("HTTP "), reason.size()));
   }
 
-  static bool is_rejection(const side_outcome& outcome) {
+  static bool is_rejection(const probe_result& outcome) {
     if (!outcome.fault) return false;
     const int status = outcome.fault->http_status;
     return status == 400 || status == 404 || status == 405 || status == 422 || status == 501 ||
            outcome.fault->mentions("template");
   }
 
-  /// A busy server gets two more tries, so that a passing fault doesn't settle the whole run's requests.
-  task<side_outcome> probe() {
+  /// A busy server gets two more tries, so that a passing fault doesn't decide the whole run's requests.
+  task<probe_result> probe() {
     for (int tries = 1;; ++tries) {
-      side_outcome outcome = co_await send_one(s_, text_.prompt(s_.fresh_tag()), probe_tokens, s_.first_token_limit());
+      probe_result outcome = co_await probes_.send(source_.cold_prompt(0), probe_tokens);
       const int status = outcome.fault ? outcome.fault->http_status : 0;
       if ((status != 429 && status != 503) || tries == 3) co_return outcome;
-      co_await s_.api.sleep(std::chrono::milliseconds(500) * tries);
+      co_await server_.api.sleep(std::chrono::milliseconds(500) * tries);
     }
   }
 
   /// Messages differ too much to be read, so the barest request is tried, and each field is then put back in turn.
-  task<side_outcome> find_accepted_form(side_outcome rejected) {
-    const request_builder proposed = s_.requests;
-    s_.requests.optional_fields.clear();
-    side_outcome accepted = co_await find_route();
+  task<probe_result> find_accepted_form(probe_result rejected) {
+    const request_builder proposed = server_.requests;
+    server_.requests.optional_fields.clear();
+    probe_result accepted = co_await find_route();
     if (accepted.fault) {
-      s_.requests = proposed;
+      server_.requests = proposed;
       co_return rejected;
     }
     std::vector<std::string> dropped;
     for (const optional_field& field : proposed.optional_fields) {
-      s_.requests.optional_fields.push_back(field);
-      const side_outcome outcome = co_await probe();
+      server_.requests.optional_fields.push_back(field);
+      const probe_result outcome = co_await probe();
       if (!outcome.fault) accepted = outcome;
       if (!is_rejection(outcome)) continue;
-      s_.requests.optional_fields.pop_back();
+      server_.requests.optional_fields.pop_back();
       dropped.push_back(field.name);
     }
-    if (!dropped.empty()) s_.note("The server rejects " + join(dropped, ", ") + ", so requests went without.");
+    if (!dropped.empty()) record_.note("The server rejects " + join(dropped, ", ") + ", so requests went without.");
     co_return accepted;
   }
 
-  task<side_outcome> find_route() {
-    side_outcome outcome = co_await probe();
+  task<probe_result> find_route() {
+    probe_result outcome = co_await probe();
     if (outcome.fault && outcome.fault->mentions("max_completion_tokens")) {
-      s_.requests.limit_field = "max_completion_tokens";
+      server_.requests.limit_field = "max_completion_tokens";
       outcome = co_await probe();
     }
-    if (!is_rejection(outcome) || needs_chat_) co_return outcome;
+    if (!is_rejection(outcome) || !source_.conversations().empty()) co_return outcome;
 
     const std::string chat_refusal = refusal_in(outcome);
-    s_.requests.chat = false;
-    s_.requests.limit_field = "max_tokens";
+    server_.requests.chat = false;
+    server_.requests.limit_field = "max_tokens";
     outcome = co_await probe();
     if (!outcome.fault)
-      s_.note("The server has no chat for this model, so prompts went to /v1/completions. " + chat_refusal);
+      record_.note("The server has no chat for this model, so prompts went to /v1/completions. " + chat_refusal);
     co_return outcome;
   }
 
   /// In a cell, no request may finish to tell us.
   task<> learn_tokens_per_event() {
-    const std::int64_t room = s_.facts.info.model_length.value_or(1024) / 2;
+    const std::int64_t room = server_.facts.info.model_length.value_or(1024) / 2;
     const auto tokens = static_cast<int>(std::clamp<std::int64_t>(room, 1, 256));
-    const side_outcome outcome = co_await send_one(s_, text_.prompt(s_.fresh_tag()), tokens, s_.first_token_limit());
-    if (!outcome.fault) s_.tokens_per_event = outcome.first.tally.scale();
+    const probe_result outcome = co_await probes_.send(source_.cold_prompt(0), tokens);
+    if (!outcome.fault) server_.tokens_per_event = outcome.tally.scale();
   }
 
-  session& s_;
-  row_text text_;
-  bool needs_chat_;
+  endpoint& server_;
+  prober& probes_;
+  prompt_source& source_;
+  run_record& record_;
 };
 
 }  // namespace speedmatrix::detail

@@ -8,38 +8,50 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "speedmatrix/measure/latency_accumulator.hpp"
+#include "speedmatrix/sweep/detail/progress.hpp"
 #include "speedmatrix/sweep/detail/prompt_sizer.hpp"
+#include "speedmatrix/sweep/detail/prompt_store.hpp"
 
 namespace speedmatrix::detail {
 
 /// A context's prompt, and what sending it cold has shown.
 struct prepared_row {
   prefill_point point{};
-  row_text text{};
-  std::uint64_t tag{0};  ///< Of the prompt sent last, which a caching server now holds.
+  row_prompt prompt{};
   nanoseconds cold_ttft{};
-  bool too_long{false};   ///< The server refused it for its length.
-  bool has_prompt{true};  ///< If not, the point's reason holds for the row's cells too.
+  std::optional<warning> wrong_length{};  ///< If it holds for the cells too.
+  bool too_long{false};                   ///< The server refused it for its length.
+  bool has_prompt{true};                  ///< If not, the point's reason holds for the row's cells too.
 };
 
 /// Measures prefill, which also proves that a row's prompt has the right length.
 class prefill_measurement {
  public:
-  prefill_measurement(session& s, prompt_source& source, prompt_sizer& sizer, std::int64_t context, int reply_tokens)
-      : s_(s), source_(source), sizer_(sizer), context_(context) {
-    row_.point.context = context;
-    for (const auto length : {s.facts.info.model_length, s.facts.longest_request}) {
+  prefill_measurement(endpoint& server, const sweep_limits& limits, prompt_source& source, prompt_sizer& sizer,
+                      progress_reporter& progress, std::int64_t context, int reply_tokens)
+      : facts_(server.facts),
+        probes_(server, limits),
+        source_(source),
+        sizer_(sizer),
+        progress_(progress),
+        context_(context) {
+    row_.point.context = row_.prompt.context = context;
+    for (const auto length : {facts_.info.model_length, facts_.longest_request}) {
       if (length) ceiling_ = std::min(ceiling_, *length - reply_tokens - 2);
     }
-    ceiling_ = std::min(ceiling_, s.facts.longest_prompt.value_or(ceiling_));
+    ceiling_ = std::min(ceiling_, facts_.longest_prompt.value_or(ceiling_));
   }
 
   task<prepared_row> run(int samples) {
-    std::optional<side_outcome> outcome = co_await first_sample();
+    std::optional<probe_result> outcome = co_await first_sample();
     latency_accumulator ttfts;
-    while (outcome && !outcome->fault) {
+    while (outcome && outcome->first) {
+      requests_.push_back(*outcome->first);
+      requests_.back().id = requests_.size() - 1;
+      if (outcome->fault) break;
       ttfts.add(outcome->ttft());
       if (ttfts.count() == static_cast<std::size_t>(samples)) break;
       outcome = co_await send_cold();
@@ -49,22 +61,26 @@ class prefill_measurement {
       row_.point.reason = outcome->fault->reason;
       row_.too_long = outcome->fault->status == cell_status::failed && outcome->fault->is_too_long();
     } else if (outcome) {
-      fill_in(*ttfts.median(), samples, sizer_.count_in(outcome->first));
+      fill_in(*ttfts.median(), samples, sizer_.count_in(*outcome));
     }
+    row_.prompt.bytes_a_token = sizer_.bytes_a_token();
     co_return std::move(row_);
   }
 
+  /// The samples, without the tries that sized the prompt.
+  const std::vector<request_result>& requests() const { return requests_; }
+
  private:
-  task<side_outcome> send_cold() {
-    row_.tag = s_.fresh_tag();
-    return send_one(s_, row_.text.prompt(row_.tag), 1, s_.settings().limits.prefill);
+  task<probe_result> send_cold() {
+    row_.prompt.tag = source_.fresh_tag();
+    return probes_.send(row_.prompt.text.prompt(row_.prompt.tag), 1, probes_.limits().prefill);
   }
 
   /// Without a tokenizer, a request of the wrong length teaches the right one. Nothing if there is no such prompt.
-  task<std::optional<side_outcome>> first_sample() {
+  task<std::optional<probe_result>> first_sample() {
     std::optional<std::int64_t> earlier_count;
     for (int tries = 1;; ++tries) {
-      s_.enter(sweep_phase::calibrating);
+      progress_.enter(sweep_phase::calibrating);
       std::size_t bytes = co_await sizer_.bytes_for(context_, ceiling_);
       // A prompt that was refused as too long may only have been misjudged.
       if (refused_bytes_) bytes = std::min(bytes, *refused_bytes_ - *refused_bytes_ / 50);
@@ -72,14 +88,14 @@ class prefill_measurement {
       if (bytes > available && bytes - available > bytes / 200) co_return give_up(short_text_reason(bytes));
       bytes = std::min(bytes, available);
 
-      row_.text = source_.text(bytes);
-      s_.enter(sweep_phase::prefilling);
-      const side_outcome outcome = co_await send_cold();
-      if (outcome.fault && outcome.fault->is_too_long() && s_.facts.info.model_length && tries < 3) {
+      row_.prompt.text = source_.text(bytes);
+      progress_.enter(sweep_phase::prefilling);
+      const probe_result outcome = co_await send_cold();
+      if (outcome.fault && outcome.fault->is_too_long() && facts_.info.model_length && tries < 3) {
         refused_bytes_ = bytes;
         continue;
       }
-      const auto count = sizer_.count_in(outcome.first);
+      const auto count = sizer_.count_in(outcome);
       if (outcome.fault || !count || bytes == 0 || is_right_length(*count)) {
         if (count && !outcome.fault) sizer_.observe(bytes, *count);
         co_return outcome;
@@ -96,7 +112,7 @@ class prefill_measurement {
     return count <= ceiling_ && std::abs(count - context_) <= context_tolerance(context_);
   }
 
-  std::optional<side_outcome> give_up(std::string reason) {
+  std::optional<probe_result> give_up(std::string reason) {
     row_.has_prompt = false;
     row_.point.reason = std::move(reason);
     return std::nullopt;
@@ -127,16 +143,20 @@ class prefill_measurement {
     } else if (context_ > 0 && std::abs(*count - context_) > context_tolerance(context_)) {
       point.warnings.push_back(
           {"prompt_length", "The prompt had " + counted(*count, "token") + ", not " + grouped(context_) + '.'});
+      if (source_.conversations().empty()) row_.wrong_length = point.warnings.back();
     }
   }
 
-  session& s_;
+  const server_facts& facts_;
+  prober probes_;
   prompt_source& source_;
   prompt_sizer& sizer_;
+  progress_reporter& progress_;
   std::int64_t context_;
   std::int64_t ceiling_{std::numeric_limits<std::int64_t>::max()};
   std::optional<std::size_t> refused_bytes_;
   prepared_row row_;
+  std::vector<request_result> requests_;
 };
 
 }  // namespace speedmatrix::detail

@@ -9,9 +9,11 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/measure/detail/statistics.hpp"
 #include "speedmatrix/sweep/detail/length_model.hpp"
+#include "speedmatrix/sweep/detail/probes.hpp"
 #include "speedmatrix/sweep/detail/prompt_source.hpp"
-#include "speedmatrix/sweep/detail/side_requests.hpp"
+#include "speedmatrix/sweep/detail/run_record.hpp"
 
 namespace speedmatrix::detail {
 
@@ -22,13 +24,14 @@ inline std::int64_t context_tolerance(std::int64_t context) { return std::max<st
 /// usage of real requests, and otherwise by that usage alone.
 class prompt_sizer {
  public:
-  prompt_sizer(session& s, prompt_source& source) : s_(s), source_(source) {}
+  prompt_sizer(endpoint& server, prober& probes, prompt_source& source)
+      : server_(server), probes_(probes), source_(source) {}
 
   /// Sends a short prompt or two. `longest` is the most that surely fits, in tokens.
-  task<> calibrate(std::int64_t longest) {
+  task<> calibrate(std::int64_t longest, run_record& record) {
     const auto shortest = co_await usage_for(0);
-    const encoded_prompt sample = source_.text(0).prompt(s_.fresh_tag());
-    const auto tokenized = co_await s_.server->count_tokens(s_.api, s_.requests, sample);
+    const encoded_prompt sample = source_.cold_prompt(0);
+    const auto tokenized = co_await tokenize(sample);
     tokenizes_ = tokenized && std::abs(*tokenized - shortest.value_or(*tokenized)) <= 4;
     if (tokenizes_ || shortest) lengths_.observe(0, overhead_ = shortest.value_or(tokenized.value_or(0)));
     if (tokenizes_ || !shortest) co_return;
@@ -41,7 +44,7 @@ class prompt_sizer {
     trusts_usage_ = !longer || *longer > *shortest || bytes <= 16;
     if (trusts_usage_) co_return;
     lengths_ = length_model();
-    s_.note("The server's prompt counts don't grow with the prompt, so they were not used.");
+    record.note("The server's prompt counts don't grow with the prompt, so they were not used.");
   }
 
   /// The bytes for a prompt of `context` tokens and no more than `ceiling`. More than the source has, if it is short.
@@ -53,8 +56,8 @@ class prompt_sizer {
     const std::int64_t aim = std::min(context, ceiling) - 1;
     for (int tries = 0; tries < 8; ++tries) {
       const std::size_t bytes = std::min(lengths_.bytes_for(aim), source_.available_bytes());
-      const encoded_prompt prompt = source_.text(bytes).prompt(s_.fresh_tag());
-      const auto count = co_await s_.server->count_tokens(s_.api, s_.requests, prompt);
+      const encoded_prompt prompt = source_.cold_prompt(bytes);
+      const auto count = co_await tokenize(prompt);
       if (!count) break;
       lengths_.observe(bytes, *count);
       if (*count <= aim + 1 && *count >= aim - std::min<std::int64_t>(slack, 16)) co_return bytes;
@@ -64,25 +67,27 @@ class prompt_sizer {
   }
 
   /// The server's count of a request, where it means something.
-  std::optional<std::int64_t> count_in(const request_record& request) const {
-    return trusts_usage_ && request.prompt_tokens.value_or(0) > 0 ? request.prompt_tokens : std::nullopt;
+  std::optional<std::int64_t> count_in(const probe_result& probe) const {
+    return trusts_usage_ && probe.first && probe.first->prompt_tokens > 0 ? probe.first->prompt_tokens : std::nullopt;
   }
+
+  double bytes_a_token() const { return lengths_.bytes_a_token(); }
 
   void observe(std::size_t bytes, std::int64_t tokens) { lengths_.observe(bytes, tokens); }
 
   /// The median length of the user's conversations, from an even sample of them. A dry run may have to estimate.
-  task<std::int64_t> conversation_length(bool may_generate) {
-    const std::vector<encoded_prompt>& all = source_.conversations();
+  task<std::int64_t> conversation_length(bool may_generate, run_record& record) {
+    const auto& all = source_.conversations();
     const std::size_t samples = std::min<std::size_t>(all.size(), 15);
     std::vector<double> lengths;
     for (std::size_t i = 0; i < samples; ++i) {
-      const encoded_prompt& conversation = all[i * all.size() / samples];
-      std::optional<std::int64_t> count = co_await s_.server->count_tokens(s_.api, s_.requests, conversation);
+      const encoded_prompt conversation = encoded_conversation(all[i * all.size() / samples]);
+      std::optional<std::int64_t> count = co_await tokenize(conversation);
       if (!count && may_generate) {
-        const side_outcome outcome = co_await send_one(s_, conversation, 1, s_.settings().limits.prefill);
-        count = count_in(outcome.first);
+        const probe_result outcome = co_await probes_.send(conversation, 1, probes_.limits().prefill);
+        count = count_in(outcome);
       }
-      if (!count) s_.note("The server did not count every conversation, so their length is partly estimated.");
+      if (!count) record.note("The server did not count every conversation, so their length is partly estimated.");
       const double estimate = static_cast<double>(conversation.json_text.size()) / length_model::usual_bytes_a_token;
       lengths.push_back(count ? static_cast<double>(*count) : estimate);
     }
@@ -90,13 +95,17 @@ class prompt_sizer {
   }
 
  private:
-  task<std::optional<std::int64_t>> usage_for(std::size_t bytes) {
-    const side_outcome outcome =
-        co_await send_one(s_, source_.text(bytes).prompt(s_.fresh_tag()), 1, s_.first_token_limit());
-    co_return count_in(outcome.first);
+  task<std::optional<std::int64_t>> tokenize(const encoded_prompt& prompt) const {
+    return server_.kind->count_tokens(server_.api, server_.requests, prompt);
   }
 
-  session& s_;
+  task<std::optional<std::int64_t>> usage_for(std::size_t bytes) {
+    const probe_result outcome = co_await probes_.send(source_.cold_prompt(bytes), 1);
+    co_return count_in(outcome);
+  }
+
+  endpoint& server_;
+  prober& probes_;
   prompt_source& source_;
   length_model lengths_;
   std::int64_t overhead_{0};  ///< The shortest prompt's tokens.

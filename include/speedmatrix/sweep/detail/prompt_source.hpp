@@ -10,75 +10,88 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/core/detail/random.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/plan.hpp"
 #include "speedmatrix/measure/detail/prompt_text.hpp"
-#include "speedmatrix/protocol/detail/request_builder.hpp"
+#include "speedmatrix/sweep/detail/escaped_text.hpp"
 
 namespace speedmatrix::detail {
 
-/// A row's text, escaped and stored once. Its prompts differ in their opening tag and in where they enter the text.
-class row_text {
- public:
-  row_text() : row_text("", "") {}
-  row_text(std::string_view text, std::string_view closing) : text_(escaped(text)), closing_(escaped(closing)) {}
+/// A row's text, cut so that a tag, the body and the closing make a prompt of the row's context.
+struct row_text {
+  escaped_text body{};
+  escaped_text closing{};
 
-  encoded_prompt prompt(std::uint64_t tag) const { return entered_at(tag, 0); }
-
-  /// As long as `prompt`, and unlike it from the first word on.
-  encoded_prompt distinct_prompt(std::uint64_t tag) const {
-    const std::size_t space = text_->empty() ? 0 : text_->find(' ', tag % text_->size());  // No escape holds a space.
-    return entered_at(tag, space == std::string::npos ? 0 : space);
+  /// Entering the body elsewhere gives a text that is as long, and differs from the first word on.
+  void append_to(http_body& out, std::uint64_t tag, std::size_t entry = 0) const {
+    out.append(escaped_tag(tag));
+    body.append_turned(out, entry);
+    closing.append_turned(out, 0);
   }
 
- private:
-  static std::shared_ptr<const std::string> escaped(std::string_view text) {
-    std::string quoted = dump_json(json(text));
-    quoted.pop_back();
-    return std::make_shared<const std::string>(std::move(quoted.erase(0, 1)));
+  encoded_prompt prompt(std::uint64_t tag) const {
+    http_body out("\"");
+    append_to(out, tag);
+    out.append("\"");
+    return {std::move(out)};
   }
-
-  encoded_prompt entered_at(std::uint64_t tag, std::size_t offset) const {
-    // Twelve digits are the same number of tokens each time, as letters would not be.
-    constexpr std::uint64_t lowest = 100'000'000'000;
-    http_body text('"' + std::to_string(lowest + tag % (9 * lowest)) + "\\n\\n");
-    text.append(text_, offset);
-    if (offset > 0) text.append(text_, 0, offset);
-    text.append(closing_);
-    text.append("\"");
-    return {std::move(text)};
-  }
-
-  std::shared_ptr<const std::string> text_;
-  std::shared_ptr<const std::string> closing_;
 };
 
-/// Where prompts come from: the user's conversations, the user's text, or English of our own making.
+/// Where text comes from: the user's conversations, the user's text, or English of our own making.
 class prompt_source {
  public:
+  using messages = std::shared_ptr<const std::string>;
+
   prompt_source(std::optional<prompt_set> own, std::uint64_t seed) : seed_(seed) {
     if (!own) return;
     own_text_ = std::move(own->text);
-    for (std::string& messages : own->conversations) conversations_.push_back({std::move(messages), true});
+    for (std::string& each : own->conversations)
+      conversations_.push_back(std::make_shared<std::string>(std::move(each)));
   }
 
-  const std::vector<encoded_prompt>& conversations() const { return conversations_; }
+  const std::vector<messages>& conversations() const { return conversations_; }
 
   /// The most that `text` can give.
   std::size_t available_bytes() const { return own_text_.empty() ? std::string::npos : own_text_.size(); }
 
   row_text text(std::size_t bytes) {
-    if (!own_text_.empty()) return {utf8_prefix(own_text_, std::max<std::size_t>(bytes, 16)), ""};
-    if (bytes == 0) return {"", "Write a very long essay on how towns grow."};
-    if (generated_.size() < bytes) generated_ = prompt_text(seed_, bytes + bytes / 8);
-    return {std::string_view(generated_).substr(0, bytes), "\n\nWrite a very long essay that draws on these notes."};
+    if (!own_text_.empty()) return {escaped_text(first_bytes(std::max<std::size_t>(bytes, 16)))};
+    if (bytes == 0) return {.closing = escaped_text("Write a very long essay on how towns grow.")};
+    return {escaped_text(first_bytes(bytes)), escaped_text("\n\nWrite a very long essay that draws on these notes.")};
   }
 
+  /// What segments of any length are cut from. The first call takes some milliseconds.
+  const escaped_text& filler() {
+    if (!filler_) filler_.emplace(first_bytes(std::size_t{1} << 20U));
+    return *filler_;
+  }
+
+  /// New in every run, whatever the seed, so that no earlier run has left our prompts in a cache.
+  std::uint64_t fresh_tag() { return tags_.next(); }
+
+  /// A prompt that no cache holds.
+  encoded_prompt cold_prompt(std::size_t bytes) { return text(bytes).prompt(fresh_tag()); }
+
  private:
+  std::string_view first_bytes(std::size_t bytes) {
+    if (!own_text_.empty()) return utf8_prefix(own_text_, bytes);
+    if (generated_.size() < bytes) generated_ = prompt_text(seed_, bytes + bytes / 8);
+    return std::string_view(generated_).substr(0, bytes);
+  }
+
   std::uint64_t seed_;
+  random_source tags_{fresh_seed()};
   std::string own_text_;
   std::string generated_;
-  std::vector<encoded_prompt> conversations_;
+  std::optional<escaped_text> filler_;
+  std::vector<messages> conversations_;
 };
+
+inline encoded_prompt encoded_conversation(prompt_source::messages conversation) {
+  encoded_prompt prompt{.is_conversation = true};
+  prompt.json_text.append(std::move(conversation));
+  return prompt;
+}
 
 }  // namespace speedmatrix::detail

@@ -10,9 +10,9 @@
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/measure/repetition_detector.hpp"
 #include "speedmatrix/protocol/detail/error_message.hpp"
-#include "speedmatrix/protocol/detail/limits.hpp"
+#include "speedmatrix/protocol/detail/event_fields.hpp"
+#include "speedmatrix/protocol/detail/server_api.hpp"
 #include "speedmatrix/protocol/token_decoder.hpp"
-#include "speedmatrix/sweep/detail/session.hpp"
 
 namespace speedmatrix::detail {
 
@@ -36,11 +36,15 @@ struct reply_fault {
 /// Reads one stream's replies, one after another, and says what is wrong with one in plain words.
 class reply_reader {
  public:
-  reply_reader(const server_api& api, token_decoder& decoder, bool detect_loops,
-               std::int64_t max_tokens = limits::token_count)
-      : api_(api), decoder_(decoder), max_tokens_(max_tokens), detect_loops_(detect_loops) {}
+  reply_reader(const server_api& api, token_decoder& decoder, bool detect_loops)
+      : api_(api), decoder_(decoder), detect_loops_(detect_loops) {}
 
-  void reset() {
+  /// Call it before each reply.
+  void reset(std::int64_t max_tokens, bool keep_text) {
+    max_tokens_ = max_tokens;
+    keep_text_ = keep_text;
+    text_.clear();
+    finish_word_.clear();
     decoder_.reset();
     content_.reset();
     reasoning_.reset();
@@ -55,13 +59,16 @@ class reply_reader {
   std::optional<reply_fault> read(std::string_view data, Count count) {
     const result<token_event> event = decoder_.decode(data);
     if (!event) return event_fault(event.error());
-    if (event->finish == finish_reason::aborted) return failure("the server aborted a request");
+    if (event->finish != finish_reason::none) {
+      note_finish(event->finish, data);
+      if (event->finish == finish_reason::aborted) return failure("the server aborted a request");
+    }
     ++events_;
     // Only its end closes a probe or a burst. A proxy may split tokens, and reasoning may not count against the limit.
     if (!event->content.empty() && ++text_events_ > 16 * max_tokens_ + 8192) return endless_fault();
-    finished_ = finished_ || event->finish != finish_reason::none;
     done_ = done_ || event->done;
     count(*event);
+    if (keep_text_) text_ += event->content;
     if (!detect_loops_) return std::nullopt;
     if (!event->content.empty() && content_.feed(event->content)) return loop_fault("text", *content_.found());
     if (!event->reasoning.empty() && reasoning_.feed(event->reasoning))
@@ -71,6 +78,9 @@ class reply_reader {
 
   /// `[DONE]` has come, so nothing that follows can matter.
   bool is_done() const { return done_; }
+
+  std::string_view finish_word() const { return finish_word_; }
+  std::string_view text() const { return text_; }  ///< If it was to be kept.
 
   /// Nothing if the reply was complete.
   std::optional<reply_fault> end(const result<http_response>& reply) const {
@@ -89,6 +99,17 @@ class reply_reader {
   }
 
  private:
+  /// A token event only classes the reason. Several words mean "stop" or "aborted", so for those it is read again.
+  void note_finish(finish_reason reason, std::string_view data) {
+    if (reason == finish_reason::length) {
+      finish_word_ = "length";
+    } else if (finish_word_.empty() || reason == finish_reason::aborted) {
+      const json event = parse_json(data).value_or(json());
+      finish_word_ = api_.quoted(read_event_fields(event).texts[event_fields::finish]);
+    }
+    finished_ = true;
+  }
+
   static reply_fault failure(std::string clause) { return {.reason = sentence(std::move(clause))}; }
 
   static reply_fault server_fault(std::string clause, int http_status = 0) {
@@ -128,10 +149,13 @@ class reply_reader {
   repetition_detector reasoning_;
   std::int64_t events_{0};
   std::int64_t text_events_{0};
-  std::int64_t max_tokens_;
+  std::int64_t max_tokens_{0};
   bool detect_loops_;
+  bool keep_text_{false};
   bool finished_{false};
   bool done_{false};
+  std::string finish_word_;
+  std::string text_;
 };
 
 }  // namespace speedmatrix::detail

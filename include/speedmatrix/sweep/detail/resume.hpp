@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "speedmatrix/core/detail/settings.hpp"
-#include "speedmatrix/sweep/detail/row_layout.hpp"
+#include "speedmatrix/protocol/detail/server_api.hpp"
+#include "speedmatrix/sweep/detail/run_record.hpp"
 
 namespace speedmatrix::detail {
 
@@ -26,27 +27,28 @@ inline std::vector<setting_difference> resume_obstacles(const sweep_result& save
 }
 
 /// Takes over the finished rows of an earlier run, or names what is different now.
-inline result<void> resume(session& s, const sweep_result& saved) {
+inline result<void> resume(run_record& record, const sweep_result& saved, const server_api& api) {
+  sweep_result& current = record.data;
   std::vector<std::string> changes;
-  for (const auto& [name, before, now] : resume_obstacles(saved, s.record)) {
-    changes.push_back(name + " was " + s.api.quoted(before) + " and is now " + s.api.quoted(now));
+  for (const auto& [name, before, now] : resume_obstacles(saved, current)) {
+    changes.push_back(name + " was " + api.quoted(before) + " and is now " + api.quoted(now));
   }
   if (!changes.empty()) return error{error_kind::bad_input, "can't resume a different run: " + join(changes, "; ")};
 
   const auto is_finished = [](const auto& row) { return !row.pending && row.status != cell_status::failed; };
   for (const prefill_point& point : saved.prefill) {
-    prefill_point* planned = point_of(s.record, point.context);
+    prefill_point* planned = record.point_of(point.context);
     if (planned != nullptr && is_finished(point)) *planned = point;
   }
   for (const decode_cell& cell : saved.decode) {
-    if (is_finished(cell)) row_of(s.record, cell) = cell;
+    if (is_finished(cell)) record.row_of(cell) = cell;
   }
-  if (s.record.hardware == hardware_info{}) s.record.hardware = saved.hardware;
-  if (s.record.engine.launch_command.empty()) s.record.engine.launch_command = saved.engine.launch_command;
-  s.record.run.started_at = saved.run.started_at;
-  s.record.run.elapsed_seconds = saved.run.elapsed_seconds;
-  s.record.run.ttft_cached = saved.run.ttft_cached;
-  for (const std::string& note : saved.run.notes) s.note(note);
+  if (current.hardware == hardware_info{}) current.hardware = saved.hardware;
+  if (current.engine.launch_command.empty()) current.engine.launch_command = saved.engine.launch_command;
+  current.run.started_at = saved.run.started_at;
+  current.run.elapsed_seconds = saved.run.elapsed_seconds;
+  current.run.ttft_cached = saved.run.ttft_cached;
+  for (const std::string& note : saved.run.notes) record.note(note);
   return {};
 }
 

@@ -4,16 +4,16 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "speedmatrix/core/detail/sort_unique.hpp"
-#include "speedmatrix/measure/detail/known_loads.hpp"
+#include "speedmatrix/core/sweep_result.hpp"
+#include "speedmatrix/engines/detail/engine.hpp"
 #include "speedmatrix/measure/kv_capacity.hpp"
-#include "speedmatrix/sweep/detail/session.hpp"
+#include "speedmatrix/measure/workload.hpp"
 
-// Lays out a settled plan's rows: pending, or skipped with the reason.
+// Lays out the rows of a plan that has been fitted to its server: pending, or skipped with the reason.
 
 namespace speedmatrix::detail {
 
@@ -51,16 +51,6 @@ inline std::optional<skip> why_skipped(const server_facts& facts, std::int64_t c
   return std::nullopt;
 }
 
-/// The highest concurrency up to the plan's highest that is not skipped at this context, or 0.
-inline int highest_runnable(const session& s, std::int64_t context) {
-  int runs = 0;
-  for (int skipped = s.settings().concurrency.back() + 1; skipped - runs > 1;) {
-    const int middle = runs + (skipped - runs) / 2;
-    (why_skipped(s.facts, context, s.max_tokens(), middle) ? skipped : runs) = middle;
-  }
-  return runs;
-}
-
 template <class Row>
 void set_skipped(Row& row, const skip& why) {
   row.status = why.status;
@@ -75,16 +65,6 @@ void set_pending(Row& row, std::string reason = "The run ended before this measu
   row.pending = true;
 }
 
-/// Completes a column's cell for one context.
-inline decode_cell planned_cell(const session& s, decode_cell cell, std::string_view mode, std::int64_t context) {
-  cell.mode = mode;
-  cell.context = context;
-  set_pending(cell);
-  const auto why = why_skipped(s.facts, context, s.max_tokens(), std::max(cell.concurrency, 1));
-  if (why) set_skipped(cell, *why);
-  return cell;
-}
-
 /// Every context that has a prefill point or cells, in order.
 inline std::vector<std::int64_t> all_contexts(const plan& p) {
   std::vector<std::int64_t> contexts = p.contexts;
@@ -93,36 +73,75 @@ inline std::vector<std::int64_t> all_contexts(const plan& p) {
   return contexts;
 }
 
-/// A search adds its cells as it picks them.
-inline void lay_out_rows(session& s) {
-  const plan& p = s.settings();
-  for (const std::int64_t context : p.skip_prefill ? std::vector<std::int64_t>() : all_contexts(p)) {
-    prefill_point& point = s.record.prefill.emplace_back(prefill_point{.context = context});
-    set_pending(point);
-    if (const auto why = why_skipped(s.facts, context, 1, 1)) set_skipped(point, *why);
+/// Which cells a plan and its workloads ask of one server.
+class row_layout {
+ public:
+  row_layout(const server_facts& facts, const plan& settings, const std::vector<workload_recipe>& recipes)
+      : facts_(facts), settings_(settings), recipes_(recipes) {}
+
+  const std::vector<workload_recipe>& recipes() const { return recipes_; }
+
+  std::vector<decode_cell> columns(const workload_recipe& recipe) const {
+    return recipe.columns ? recipe.columns(settings_) : concurrency_columns(settings_);
   }
-  if (p.search) return;
-  for (const load_recipe& recipe : known_loads) {
-    for (const decode_cell& column : recipe.columns(p)) {
-      for (const std::int64_t context : p.contexts)
-        s.record.decode.push_back(planned_cell(s, column, recipe.mode, context));
+
+  /// Whether a search picks this load's cells, and adds their rows as it goes.
+  bool is_searched(const workload_recipe& recipe) const {
+    if (!settings_.search) return false;
+    const std::vector<decode_cell> cells = columns(recipe);
+    return !cells.empty() && !cells.front().request_rate;
+  }
+
+  decode_cell planned_cell(const workload_recipe& recipe, const decode_cell& column, std::int64_t context) const {
+    decode_cell cell{context, column.concurrency, recipe.mode, column.request_rate};
+    set_pending(cell);
+    if (const auto why = why_skipped(context, std::max(cell.concurrency, 1))) set_skipped(cell, *why);
+    return cell;
+  }
+
+  std::optional<skip> why_skipped(std::int64_t context, int streams) const {
+    return detail::why_skipped(facts_, context, *settings_.max_tokens, streams);
+  }
+
+  /// The highest concurrency up to the plan's highest that is not skipped at this context, or 0.
+  int highest_runnable(std::int64_t context) const {
+    int runs = 0;
+    for (int skipped = settings_.concurrency.back() + 1; skipped - runs > 1;) {
+      const int middle = runs + (skipped - runs) / 2;
+      (why_skipped(context, middle) ? skipped : runs) = middle;
     }
+    return runs;
   }
-  std::sort(s.record.decode.begin(), s.record.decode.end(),
-            [](const auto& a, const auto& b) { return a.key() < b.key(); });
-}
 
-/// The row of that cell, which is added if it is new.
-inline decode_cell& row_of(sweep_result& record, const decode_cell& cell) {
-  const auto place = std::lower_bound(record.decode.begin(), record.decode.end(), cell,
-                                      [](const auto& a, const auto& b) { return a.key() < b.key(); });
-  return place != record.decode.end() && place->key() == cell.key() ? *place : *record.decode.insert(place, cell);
-}
+  std::vector<prefill_point> prefill_points() const {
+    std::vector<prefill_point> points;
+    if (settings_.skip_prefill) return points;
+    for (const std::int64_t context : all_contexts(settings_)) {
+      prefill_point& point = points.emplace_back(prefill_point{.context = context});
+      set_pending(point);
+      if (const auto why = detail::why_skipped(facts_, context, 1, 1)) set_skipped(point, *why);
+    }
+    return points;
+  }
 
-inline prefill_point* point_of(sweep_result& record, std::int64_t context) {
-  const auto point = std::find_if(record.prefill.begin(), record.prefill.end(),
-                                  [context](const prefill_point& candidate) { return candidate.context == context; });
-  return point == record.prefill.end() ? nullptr : &*point;
-}
+  std::vector<decode_cell> cells() const {
+    std::vector<decode_cell> all;
+    for (const workload_recipe& recipe : recipes_) {
+      if (is_searched(recipe)) continue;
+      for (const decode_cell& column : columns(recipe)) {
+        for (const std::int64_t context : settings_.contexts) all.push_back(planned_cell(recipe, column, context));
+      }
+    }
+    std::sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.key() < b.key(); });
+    const auto is_same_row = [](const auto& a, const auto& b) { return a.key() == b.key(); };
+    all.erase(std::unique(all.begin(), all.end(), is_same_row), all.end());
+    return all;
+  }
+
+ private:
+  const server_facts& facts_;
+  const plan& settings_;
+  const std::vector<workload_recipe>& recipes_;
+};
 
 }  // namespace speedmatrix::detail

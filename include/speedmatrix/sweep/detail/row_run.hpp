@@ -2,16 +2,19 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "speedmatrix/core/detail/service_level.hpp"
+#include "speedmatrix/measure/detail/request_results.hpp"
 #include "speedmatrix/sweep/detail/cell_measurement.hpp"
 #include "speedmatrix/sweep/detail/discovery.hpp"
 #include "speedmatrix/sweep/detail/row_layout.hpp"
+#include "speedmatrix/sweep/detail/run_record.hpp"
 #include "speedmatrix/sweep/detail/time_estimate.hpp"
 
 namespace speedmatrix::detail {
@@ -19,32 +22,43 @@ namespace speedmatrix::detail {
 /// One context: its prefill point, and then its cells, which share the prompt that the point has warmed.
 class row_run {
  public:
+  /// What rows are measured with, and where they go.
+  struct tools {
+    endpoint& server;
+    server_gauges& gauges;
+    prompt_source& source;
+    prompt_sizer& sizer;
+    const row_layout& layout;
+    run_record& record;
+    progress_reporter& progress;
+    sweep_observer& observer;
+  };
+
   /// `guessed`: the context is ours, for a model of unknown length, so a refusal of it is a finding and no fault.
-  row_run(session& s, server_gauges& gauges, prompt_source& source, prompt_sizer& sizer, std::int64_t context,
-          bool guessed)
-      : s_(s), gauges_(gauges), source_(source), sizer_(sizer), context_(context), guessed_(guessed) {}
+  row_run(const tools& with, std::int64_t context, bool guessed) : with_(with), context_(context), guessed_(guessed) {}
 
   task<> run() {
-    const plan& p = s_.settings();
-    has_cells_ = std::find(p.contexts.begin(), p.contexts.end(), context_) != p.contexts.end();
-    const prefill_point* point = point_of(s_.record, context_);
+    has_cells_ = std::ranges::count(settings().contexts, context_) > 0;
+    const prefill_point* point = with_.record.point_of(context_);
     if (point != nullptr && point->pending) co_await prepare_prompt();
     if (!has_cells_) co_return;
 
-    for (const load_recipe& recipe : known_loads) {
-      const std::vector<decode_cell> columns = recipe.columns(p);
-      if (p.search && !columns.empty()) {
-        co_await search(recipe.mode);
+    for (const workload_recipe& recipe : with_.layout.recipes()) {
+      if (with_.layout.is_searched(recipe)) {
+        co_await search(recipe);
         continue;
       }
+      const std::vector<decode_cell> columns = with_.layout.columns(recipe);
       for (const decode_cell& column : columns) {
-        const decode_cell planned = planned_cell(s_, column, recipe.mode, context_);
-        co_await settle(planned);
+        const decode_cell planned = with_.layout.planned_cell(recipe, column, context_);
+        if (with_.record.row_of(planned).pending) co_await measure_or_skip(recipe, planned);
       }
     }
   }
 
  private:
+  const plan& settings() const { return with_.record.settings(); }
+
   template <class Row>
   static void set_too_long(Row& row) {
     set_skipped(row, {cell_status::not_run, "The context doesn't fit the model. " + row.reason});
@@ -52,68 +66,91 @@ class row_run {
 
   /// Sends the prompt cold. It is the prefill point, if that is still to be measured.
   task<> prepare_prompt() {
-    prefill_point* planned = point_of(s_.record, context_);
-    const bool recorded = planned != nullptr && planned->pending;
-    update_work_left(s_, context_);
-    s_.progress.point = recorded ? planned : nullptr;
-    const bool leaves_room = has_cells_ && !why_skipped(s_.facts, context_, s_.max_tokens(), 1);
-    prefill_measurement measurement(s_, source_, sizer_, context_, leaves_room ? s_.max_tokens() : 1);
-    row_ = co_await measurement.run(recorded ? s_.settings().prefill_samples : 1);
-    s_.progress.point = nullptr;
-    if (s_.api.interrupted()) co_return;
-
+    prefill_point* planned = with_.record.point_of(context_);
+    const bool is_a_row = planned != nullptr && planned->pending;
+    update_work_left();
+    with_.progress.state.point = is_a_row ? planned : nullptr;
+    const bool leaves_room = has_cells_ && !with_.layout.why_skipped(context_, 1);
+    prefill_measurement measurement(with_.server, settings().limits, with_.source, with_.sizer, with_.progress,
+                                    context_, leaves_room ? *settings().max_tokens : 1);
+    row_ = co_await measurement.run(is_a_row ? settings().prefill_samples : 1);
+    with_.progress.state.point = nullptr;
     if (row_->too_long && guessed_) {
       row_->has_prompt = false;
       set_too_long(row_->point);
     }
-    if (recorded) {
+    if (is_a_row) report_prefill_requests(measurement.requests());
+    if (with_.server.api.interrupted()) co_return;
+
+    if (is_a_row) {
       *planned = row_->point;
       finish_step();
-      s_.observer.on_prefill(*planned, s_.record);
+      with_.observer.on_prefill(*planned, with_.record.data);
     }
     if (row_->point.status == cell_status::failed) co_await recover();
   }
 
-  /// Gives the cell its final row, unless the sweep ends first.
-  task<decode_cell> settle(decode_cell planned) {
-    if (const decode_cell& known = row_of(s_.record, planned); !known.pending || s_.is_over()) co_return known;
-    std::optional<skip> why = spared(planned);
+  /// Gives a pending cell its final row, unless the sweep ends first.
+  task<> measure_or_skip(const workload_recipe& recipe, decode_cell planned) {
+    if (with_.server.is_closed()) co_return;
+    std::optional<skip> why = reason_to_skip(planned);
     if (!why && !row_) co_await prepare_prompt();
-    if (s_.is_over()) co_return planned;
-    if (!why && !row_->has_prompt && source_.conversations().empty())
+    if (with_.server.is_closed()) co_return;
+    if (!why && !row_->has_prompt && with_.source.conversations().empty())
       why = skip{cell_status::not_run, row_->point.reason};
 
-    decode_cell cell = planned;
-    update_work_left(s_, context_);
-    s_.progress.cell = &planned;
+    update_work_left();
+    sweep_progress& progress = with_.progress.state;
+    progress.cell = &planned;
     if (why) {
-      s_.enter(sweep_phase::preparing);  // It is a step too, and observers count them.
-      s_.progress.cell = nullptr;
-      set_skipped(cell, *why);
-    } else {
-      cell_measurement measurement(s_, gauges_, source_, *row_, planned);
-      cell = co_await measurement.run();
-      s_.progress.cell = nullptr;
-      if (s_.api.interrupted() && cell.status == cell_status::not_run) co_return planned;
-      // The prompt fitted alone, but not with the output limit.
-      if (guessed_ && cell.status == cell_status::failed && reply_fault{.reason = cell.reason}.is_too_long())
-        set_too_long(cell);
+      with_.progress.enter(sweep_phase::preparing);  // It is a step too, and observers count them.
+      progress.cell = nullptr;
+      set_skipped(planned, *why);
+      add_row(planned);
+      co_return;
     }
-    record(cell);
+    const decode_cell cell = co_await measure(recipe, planned);
+    progress.cell = nullptr;
+    if (cell.pending) co_return;
+    add_row(cell);
 
-    s_.progress.cell = &planned;
-    if (!why && cell.status == cell_status::failed) {
+    progress.cell = &planned;
+    if (cell.status == cell_status::failed) {
       co_await recover();
-    } else if (!why) {
-      co_await gauges_.drain();
+    } else {
+      co_await with_.gauges.drain(with_.record, with_.progress);
     }
-    s_.progress.cell = nullptr;
+    progress.cell = nullptr;
+  }
+
+  /// A cell that was interrupted stays pending. Its requests are reported all the same.
+  task<decode_cell> measure(const workload_recipe& recipe, const decode_cell& planned) {
+    cell_measurement measurement(with_.server, settings(), with_.source, *row_, make_workload(recipe, planned));
+    decode_cell cell = co_await measurement.run(planned, with_.gauges, with_.progress);
+    const load_log& log = measurement.log();
+    if (with_.server.api.interrupted() && cell.status == cell_status::not_run) cell = planned;
+    // The prompt fitted alone, but not with the output limit.
+    if (guessed_ && cell.status == cell_status::failed && reply_fault{.reason = cell.reason}.is_too_long())
+      set_too_long(cell);
+    if (cell.status == cell_status::valid) add_gpu_usage(cell, log.window);
+
+    const bool buffered = has_warning(cell, "buffered");
+    for_each_result(log, [&](request_result& request) {
+      if (buffered) request.ttft = request.longest_gap = std::nullopt;
+      with_.observer.on_request(request, cell, time_origin(log));
+    });
     co_return cell;
   }
 
-  /// A cell that was tried and found over capacity spares those that ask at least as much.
-  std::optional<skip> spared(const decode_cell& cell) const {
-    for (const decode_cell& tried : s_.record.decode) {
+  std::unique_ptr<workload> make_workload(const workload_recipe& recipe, const decode_cell& cell) const {
+    std::unique_ptr<workload> made = recipe.make({settings(), cell});
+    if (!made) throw std::invalid_argument("the recipe of \"" + recipe.mode + "\" made no workload");
+    return made;
+  }
+
+  /// Once a cell has been found over capacity, those that ask at least as much are skipped.
+  std::optional<skip> reason_to_skip(const decode_cell& cell) const {
+    for (const decode_cell& tried : with_.record.data.decode) {
       const bool no_larger = tried.context <= cell.context && tried.concurrency <= cell.concurrency &&
                              tried.request_rate <= cell.request_rate && tried.mode == cell.mode;
       if (tried.status != cell_status::over_capacity || !no_larger) continue;
@@ -126,62 +163,74 @@ class row_run {
   }
 
   /// Bisects between a concurrency that meets the target and one that doesn't. A resumed run retraces the same steps.
-  task<> search(std::string_view mode) {
+  task<> search(const workload_recipe& recipe) {
     const auto cell_at = [&](int streams) {
-      return planned_cell(s_, decode_cell{.concurrency = streams}, mode, context_);
+      return with_.layout.planned_cell(recipe, {.concurrency = streams}, context_);
     };
-    int meets = 0;
-    int misses = highest_runnable(s_, context_) + 1;
-    if (misses <= s_.settings().concurrency.back())
-      row_of(s_.record, cell_at(misses));  // It shows what bounds the search.
-    if (mode == load_mode::burst)          // It can show no more users than it has requests.
-      misses = std::min(misses - 1, s_.settings().burst->requests.value_or(misses)) + 1;
-    while (misses - meets > 1 && !s_.is_over()) {
+    int highest = with_.layout.highest_runnable(context_);
+    if (highest < settings().concurrency.back()) with_.record.row_of(cell_at(highest + 1));  // It shows the bound.
+    // A load can show no more users than it has requests.
+    if (highest > 0)
+      highest = std::min(highest, make_workload(recipe, cell_at(highest))->shape().requests.value_or(highest));
+
+    for (int meets = 0, misses = highest + 1; misses - meets > 1 && !with_.server.is_closed();) {
       const decode_cell planned = cell_at(meets + (misses - meets) / 2);
-      const decode_cell cell = co_await settle(planned);
+      if (with_.record.row_of(planned).pending) co_await measure_or_skip(recipe, planned);
+      const decode_cell& cell = with_.record.row_of(planned);
       if (!cell.slo_share && cell.status != cell_status::over_capacity) break;  // It tells neither way.
-      (meets_target(cell, *s_.settings().slo) ? meets : misses) = cell.concurrency;
+      (meets_target(cell, *settings().slo) ? meets : misses) = cell.concurrency;
     }
   }
 
   task<> recover() {
-    s_.lost_because = co_await why_server_is_gone(s_.api);
-    if (!s_.lost_because) co_await gauges_.drain();
+    with_.server.lost_because = co_await why_server_is_gone(with_.server.api);
+    if (!with_.server.lost_because) co_await with_.gauges.drain(with_.record, with_.progress);
   }
 
-  void record(decode_cell& cell) {
-    if (cell.status == cell_status::valid && source_.conversations().empty()) {
-      for (const warning& doubt : row_->point.warnings) {
-        if (doubt.code == "prompt_length") cell.warnings.push_back(doubt);
-      }
-    }
-    row_of(s_.record, cell) = cell;
-    if (cell.status == cell_status::valid) s_.record.run.ttft_cached = ttft_was_cached(cell);
+  void report_prefill_requests(const std::vector<request_result>& requests) const {
+    decode_cell row = as_cell(row_->point);
+    if (with_.server.api.interrupted()) set_pending(row);
+    for (const request_result& request : requests)
+      with_.observer.on_request(request, row, requests.front().sent.value_or(requests.front().due));
+  }
+
+  void add_gpu_usage(decode_cell& cell, time_window window) const {
+    cell.gpu = with_.observer.gpu_usage_between(window.start, window.end);
+    if (cell.gpu && cell.gpu->mean_watts > 0.0)
+      cell.tokens_per_joule = *cell.total_tokens_per_second / *cell.gpu->mean_watts;
+  }
+
+  void add_row(const decode_cell& cell) {
+    with_.record.row_of(cell) = cell;
+    if (cell.status == cell_status::valid) with_.record.data.run.ttft_cached = ttft_was_cached(cell);
     finish_step();
-    s_.observer.on_cell(cell, s_.record);
+    with_.observer.on_cell(cell, with_.record.data);
   }
 
   std::optional<bool> ttft_was_cached(const decode_cell& latest) const {
     std::vector<double> shares;
-    for (const decode_cell& cell : s_.record.decode) {
+    for (const decode_cell& cell : with_.record.data.decode) {
       if (cell.cache_hit_share) shares.push_back(*cell.cache_hit_share);
     }
     if (const auto share = median_of(shares)) return *share > 0.5;
-    if (!source_.conversations().empty()) return s_.caches_prompts == false ? s_.caches_prompts : std::nullopt;
-    if (latest.request_rate && s_.settings().prefix == prefix_mode::distinct) return false;
-    return s_.caches_prompts;
+    const std::optional<bool> caches = with_.server.caches_prompts;
+    if (!with_.source.conversations().empty()) return caches == false ? caches : std::nullopt;
+    if (latest.request_rate && settings().prefix == prefix_mode::distinct) return false;
+    return caches;
   }
 
   void finish_step() {
-    ++s_.progress.steps_done;
-    s_.update_elapsed();
-    update_work_left(s_, context_);
+    ++with_.progress.state.steps_done;
+    with_.record.update_elapsed();
+    update_work_left();
   }
 
-  session& s_;
-  server_gauges& gauges_;
-  prompt_source& source_;
-  prompt_sizer& sizer_;
+  void update_work_left() const {
+    show_work_left(estimate_work_left(with_.record.data, with_.layout, with_.server.caches_prompts, context_),
+                   with_.progress.state);
+  }
+
+  tools with_;
   std::int64_t context_;
   bool guessed_;
   bool has_cells_{false};

@@ -8,7 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "speedmatrix/sweep/detail/session.hpp"
+#include "speedmatrix/sweep/detail/endpoint.hpp"
+#include "speedmatrix/sweep/detail/progress.hpp"
+#include "speedmatrix/sweep/detail/run_record.hpp"
 
 namespace speedmatrix::detail {
 
@@ -41,14 +43,14 @@ class load_scrape {
 /// Knows the server's idle level, and waits for it to return there.
 class server_gauges {
  public:
-  explicit server_gauges(session& s) : s_(s) {}
+  explicit server_gauges(endpoint& server) : server_(server) {}
 
   /// Finds the routes that answer, and the idle level. Call it before any load.
   task<> find() {
-    const std::vector<std::string> candidates = s_.server->load_routes();
+    const std::vector<std::string> candidates = server_.kind->load_routes();
     for (std::string route : candidates) {
-      result<http_response> reply = co_await s_.api.get(route);
-      if (reply && (reply->status == 307 || reply->status == 308)) reply = co_await s_.api.get(route += '/');
+      result<http_response> reply = co_await server_.api.get(route);
+      if (reply && (reply->status == 307 || reply->status == 308)) reply = co_await server_.api.get(route += '/');
       if (reply && reply->ok()) routes_.push_back(route);
     }
     const server_load load = co_await look();
@@ -58,29 +60,30 @@ class server_gauges {
   const std::vector<std::string>& routes() const { return routes_; }
 
   /// A gauge that stays up is stale or shows other clients. Either way it is the idle level from then on.
-  task<> drain() {
+  task<> drain(run_record& record, const progress_reporter& progress) {
     using namespace std::chrono_literals;
-    const time_point began = s_.api.now();
+    const time_point began = server_.api.now();
     time_point last_change = began;
     server_load before;
-    while (!s_.api.interrupted()) {
+    while (!server_.api.interrupted()) {
       const server_load load = co_await look();
       if (!load.running) break;
       if (load.generated_tokens != before.generated_tokens || requests_in(load) != requests_in(before))
-        last_change = s_.api.now();
+        last_change = server_.api.now();
       before = load;
       // Without a counter, work can't be told from a stale gauge, and SGLang's is refreshed every 30 s.
       const nanoseconds patience = load.generated_tokens ? 10s : 35s;
-      const bool stuck = s_.api.now() - last_change > patience || s_.api.now() - began > 3min;
+      const bool stuck = server_.api.now() - last_change > patience || server_.api.now() - began > 3min;
       if (requests_in(load) <= idle_level_ || stuck) {
         if (requests_in(load) > idle_level_) {
-          s_.note("After a cell the server went on showing requests that were not ours or that it had not stopped.");
+          record.note(
+              "After a cell the server went on showing requests that were not ours or that it had not stopped.");
         }
         idle_level_ = requests_in(load);
         break;
       }
-      co_await s_.api.sleep(std::clamp<nanoseconds>((s_.api.now() - began) / 2, 5ms, 500ms));
-      s_.observer.on_progress(s_.progress);
+      co_await server_.api.sleep(std::clamp<nanoseconds>((server_.api.now() - began) / 2, 5ms, 500ms));
+      progress.report();
     }
   }
 
@@ -88,14 +91,14 @@ class server_gauges {
   static double requests_in(const server_load& load) { return load.running.value_or(0) + load.queued.value_or(0); }
 
   task<server_load> look() {
-    const time_point give_up = s_.api.now() + server_api::usual_limit;
-    const load_scrape scrape(s_.api, routes_);
-    while (!scrape.is_complete() && !s_.api.interrupted() && s_.api.now() < give_up)
-      co_await s_.api.wait_until(give_up);
-    co_return scrape.read(*s_.server);
+    const time_point give_up = server_.api.now() + server_api::usual_limit;
+    const load_scrape scrape(server_.api, routes_);
+    while (!scrape.is_complete() && !server_.api.interrupted() && server_.api.now() < give_up)
+      co_await server_.api.wait_until(give_up);
+    co_return scrape.read(*server_.kind);
   }
 
-  session& s_;
+  endpoint& server_;
   std::vector<std::string> routes_;
   double idle_level_{0};
 };

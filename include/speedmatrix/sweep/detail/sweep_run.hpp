@@ -8,10 +8,11 @@
 #include <vector>
 
 #include "speedmatrix/core/version.hpp"
-#include "speedmatrix/sweep/check_plan.hpp"
+#include "speedmatrix/measure/detail/known_workloads.hpp"
 #include "speedmatrix/sweep/detail/discovery.hpp"
 #include "speedmatrix/sweep/detail/negotiation.hpp"
 #include "speedmatrix/sweep/detail/planning.hpp"
+#include "speedmatrix/sweep/detail/recipe_rules.hpp"
 #include "speedmatrix/sweep/detail/resume.hpp"
 #include "speedmatrix/sweep/detail/row_layout.hpp"
 #include "speedmatrix/sweep/detail/row_run.hpp"
@@ -23,38 +24,49 @@ namespace speedmatrix::detail {
 class sweep_run {
  public:
   sweep_run(transport& link, plan wanted, sweep_options options)
-      : s_(link, options.observer),
-        plan_is_sound_(check_plan(wanted)),
+      : options_(std::move(options)),
+        observer_(options_.observer != nullptr ? *options_.observer : null_observer_),
+        recipes_(all_recipes(options_)),
+        plan_is_sound_(check_sweep(wanted, recipes_, !options_.workloads.empty())),
+        server_(link),
+        record_(link, observer_),
         source_(wanted.prompts, wanted.seed),
-        wanted_(std::move(wanted)),
-        options_(std::move(options)) {
+        wanted_(std::move(wanted)) {
     if (wanted_.prompts) wanted_.prompts = prompt_set{.name = wanted_.prompts->name, .digest = wanted_.prompts->digest};
   }
 
-  void interrupt() { s_.api.interrupt(); }
+  void interrupt() { server_.api.interrupt(); }
 
   task<result<sweep_result>> run() {
     if (!plan_is_sound_) co_return plan_is_sound_.error();
     const result<void> ready = co_await prepare();
-    if (s_.api.interrupted()) co_return server_api::interruption();
+    if (server_.api.interrupted()) co_return server_api::interruption();
     if (!ready) co_return ready.error();
-    s_.observer.on_plan(s_.record, from_seconds(estimate_work_left(s_, 0).seconds));
+    observer_.on_plan(record_.data, from_seconds(all_work_left().seconds));
     if (!options_.dry_run) co_await measure();
-    co_return std::move(s_.record);
+    co_return std::move(record_.data);
   }
 
  private:
+  static std::vector<workload_recipe> all_recipes(const sweep_options& options) {
+    std::vector<workload_recipe> recipes = known_workloads();
+    recipes.insert(recipes.end(), options.workloads.begin(), options.workloads.end());
+    return recipes;
+  }
+
+  work_left all_work_left() const { return estimate_work_left(record_.data, layout_, server_.caches_prompts, 0); }
+
   task<result<void>> prepare() {
-    s_.record.hardware = options_.hardware;
-    s_.record.run = {.tool_version = std::string(version),
-                     .started_at = options_.started_at,
-                     .server = s_.api.link().address(),
-                     .settings = wanted_};
-    s_.started_at = s_.api.now();
-    s_.enter(sweep_phase::connecting);
-    result<void> step = co_await discover(s_, wanted_, options_);
+    record_.data.hardware = options_.hardware;
+    record_.data.run = {.tool_version = std::string(version),
+                        .started_at = options_.started_at,
+                        .server = server_.api.link().address(),
+                        .settings = wanted_};
+    record_.start_clock();
+    progress_.enter(sweep_phase::connecting);
+    result<void> step = co_await discover(server_, record_, wanted_, options_);
     if (!step) co_return step;
-    negotiation::propose(s_, wanted_);
+    negotiation::propose(server_, wanted_);
 
     // Only the server can say how long conversations are, and they decide the plan. Otherwise the plan comes first,
     // so that one that is refused costs the server nothing.
@@ -66,72 +78,83 @@ class sweep_run {
     }
     step = make_plan();
     if (step && !has_conversations) step = co_await negotiate();
-    s_.record.run.route = s_.requests.route();
+    record_.data.run.route = server_.requests.route();
     co_return step;
   }
 
   task<result<void>> negotiate() {
     if (options_.dry_run) co_return result<void>();
     co_await gauges_.find();
-    negotiation talks(s_, source_.text(0), !source_.conversations().empty());
-    co_return co_await talks.run();
+    negotiation terms(server_, probes_, source_, record_);
+    co_return co_await terms.run();
   }
 
   task<> take_context_from_conversations() {
-    const std::int64_t length = co_await sizer_.conversation_length(!options_.dry_run);
+    const std::int64_t length = co_await sizer_.conversation_length(!options_.dry_run, record_);
     wanted_.contexts.assign(1, std::min(length, limits::context));
     wanted_.prefill_contexts = wanted_.prefill_contexts.value_or(std::vector<std::int64_t>());
-    s_.note("Requests take the file's " + counted(source_.conversations().size(), "conversation") +
-            " in turn, unchanged. The context is their median length" +
-            (wanted_.skip_prefill ? "." : ", and prefill is measured on generated text of that length."));
+    record_.note("Requests take the file's " + counted(source_.conversations().size(), "conversation") +
+                 " in turn, unchanged. The context is their median length" +
+                 (wanted_.skip_prefill ? "." : ", and prefill is measured on generated text of that length."));
   }
 
   result<void> make_plan() {
-    if (auto settled = settle_plan(s_, wanted_); !settled) return settled;
-    lay_out_rows(s_);
-    return options_.resume_from ? resume(s_, *options_.resume_from) : result<void>();
+    if (auto fitted = fit_plan(server_, record_, wanted_); !fitted) return fitted;
+    record_.data.prefill = layout_.prefill_points();
+    record_.data.decode = layout_.cells();
+    return options_.resume_from ? resume(record_, *options_.resume_from, server_.api) : result<void>();
   }
 
   task<> measure() {
-    const std::vector<std::int64_t> contexts = all_contexts(s_.settings());
-    s_.earlier_seconds = s_.record.run.elapsed_seconds.value_or(0);
-    if (update_work_left(s_, 0) > 0) {
-      s_.enter(sweep_phase::calibrating);
-      co_await sizer_.calibrate(s_.facts.info.model_length.value_or(contexts.front() * 2) / 2);
+    const std::vector<std::int64_t> contexts = all_contexts(record_.settings());
+    const std::optional<std::int64_t> model_length = server_.facts.info.model_length;
+    const work_left left = all_work_left();
+    show_work_left(left, progress_.state);
+    if (left.steps > 0) {
+      progress_.enter(sweep_phase::calibrating);
+      if (!options_.workloads.empty()) source_.filler();  // They may ask for any length, and no window should wait.
+      co_await sizer_.calibrate(model_length.value_or(contexts.front() * 2) / 2, record_);
     }
-    const bool guessed_contexts = wanted_.contexts.empty() && !s_.facts.info.model_length;
+    const row_run::tools tools{server_, gauges_, source_, sizer_, layout_, record_, progress_, observer_};
     for (const std::int64_t context : contexts) {
-      if (s_.is_over()) break;
-      row_run row(s_, gauges_, source_, sizer_, context, guessed_contexts);
+      if (server_.is_closed()) break;
+      row_run row(tools, context, wanted_.contexts.empty() && !model_length);
       co_await row.run();
     }
     conclude();
   }
 
   void conclude() {
-    run_outcome& outcome = s_.record.run.outcome;
-    outcome = s_.lost_because        ? run_outcome::server_lost
-              : s_.api.interrupted() ? run_outcome::interrupted
-                                     : run_outcome::finished;
+    const std::optional<std::string>& lost_because = server_.lost_because;
+    record_.data.run.outcome = lost_because                ? run_outcome::server_lost
+                               : server_.api.interrupted() ? run_outcome::interrupted
+                                                           : run_outcome::finished;
     const std::string reason =
-        s_.lost_because ? sentence("the server was gone: " + *s_.lost_because) : "The run was interrupted.";
+        lost_because ? sentence("the server was gone: " + *lost_because) : "The run was interrupted.";
     const auto explain = [&reason](auto& rows) {
       for (auto& row : rows) {
         if (row.pending) row.reason = reason;
       }
     };
-    explain(s_.record.prefill);
-    explain(s_.record.decode);
-    s_.update_elapsed();
+    explain(record_.data.prefill);
+    explain(record_.data.decode);
+    record_.update_elapsed();
   }
 
-  session s_;
+  sweep_options options_;
+  sweep_observer null_observer_;
+  sweep_observer& observer_;
+  std::vector<workload_recipe> recipes_;
   result<void> plan_is_sound_;
+  endpoint server_;
+  run_record record_;
   prompt_source source_;
   plan wanted_;
-  sweep_options options_;
-  prompt_sizer sizer_{s_, source_};
-  server_gauges gauges_{s_};
+  progress_reporter progress_{observer_};
+  prober probes_{server_, wanted_.limits};
+  prompt_sizer sizer_{server_, probes_, source_};
+  server_gauges gauges_{server_};
+  row_layout layout_{server_.facts, record_.settings(), recipes_};
 };
 
 }  // namespace speedmatrix::detail

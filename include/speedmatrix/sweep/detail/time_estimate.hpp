@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <optional>
 
 #include "speedmatrix/sweep/detail/row_layout.hpp"
+#include "speedmatrix/sweep/observer.hpp"
 
 namespace speedmatrix::detail {
 
@@ -24,44 +26,44 @@ inline double expected_prefill_seconds(const sweep_result& record, std::int64_t 
 }
 
 /// Of the contexts from `first_context` on. A burst is taken to last as long as a sustained cell.
-inline work_left estimate_work_left(const session& s, std::int64_t first_context) {
-  const plan& p = s.settings();
-  const bool prefills_each_stream = s.caches_prompts == false || p.prefix == prefix_mode::distinct;
+inline work_left estimate_work_left(const sweep_result& record, const row_layout& layout,
+                                    std::optional<bool> caches_prompts, std::int64_t first_context) {
+  const plan& p = record.run.settings;
+  const bool prefills_each_stream = caches_prompts == false || p.prefix == prefix_mode::distinct;
   work_left left;
   const auto add_cells = [&](int cells, std::int64_t context, int streams) {
-    const double prefill = prefills_each_stream ? streams * expected_prefill_seconds(s.record, context) : 0;
+    const double prefill = prefills_each_stream ? streams * expected_prefill_seconds(record, context) : 0;
     left.steps += cells;
     left.seconds += cells * (prefill + to_seconds(p.warmup + p.duration));
   };
 
-  for (const prefill_point& point : s.record.prefill) {
+  for (const prefill_point& point : record.prefill) {
     if (!point.pending) continue;
     ++left.steps;
-    left.seconds += p.prefill_samples * expected_prefill_seconds(s.record, point.context);
+    left.seconds += p.prefill_samples * expected_prefill_seconds(record, point.context);
   }
-  for (const decode_cell& cell : s.record.decode) {
-    if (cell.pending && !p.search) add_cells(1, cell.context, cell.concurrency);
-  }
-  for (const std::int64_t context : p.contexts) {
-    if (!p.search || context < first_context) continue;
-    const int highest = highest_runnable(s, context);
-    const auto tried = std::count_if(s.record.decode.begin(), s.record.decode.end(), [&](const decode_cell& cell) {
-      return cell.context == context && cell.concurrency <= highest && !cell.pending;
-    });
-    const auto needed =
-        static_cast<int>(std::bit_width(static_cast<unsigned>(highest))) * (p.sustained && p.burst ? 2 : 1);
-    add_cells(std::max(needed - static_cast<int>(tried), 0), context, highest / 2);
+  for (const workload_recipe& recipe : layout.recipes()) {
+    const bool searched = layout.is_searched(recipe);
+    for (const decode_cell& cell : record.decode) {
+      if (!searched && cell.pending && cell.mode == recipe.mode) add_cells(1, cell.context, cell.concurrency);
+    }
+    for (const std::int64_t context : p.contexts) {
+      if (!searched || context < first_context) continue;
+      const int highest = layout.highest_runnable(context);
+      const auto tried = std::ranges::count_if(record.decode, [&](const decode_cell& cell) {
+        return cell.context == context && cell.mode == recipe.mode && cell.concurrency <= highest && !cell.pending;
+      });
+      const auto needed = static_cast<int>(std::bit_width(static_cast<unsigned>(highest)));
+      add_cells(std::max(needed - static_cast<int>(tried), 0), context, highest / 2);
+    }
   }
   left.seconds = std::min(left.seconds, 1e9);
   return left;
 }
 
-/// Brings the progress that observers see up to date, and gives the steps left.
-inline int update_work_left(session& s, std::int64_t first_context) {
-  const work_left left = estimate_work_left(s, first_context);
-  s.progress.steps = s.progress.steps_done + left.steps;
-  s.progress.time_left = from_seconds(left.seconds);
-  return left.steps;
+inline void show_work_left(const work_left& left, sweep_progress& progress) {
+  progress.steps = progress.steps_done + left.steps;
+  progress.time_left = from_seconds(left.seconds);
 }
 
 }  // namespace speedmatrix::detail

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <memory>
 
-#include "speedmatrix/measure/detail/burst.hpp"
-#include "speedmatrix/measure/detail/open_loop.hpp"
+#include "speedmatrix/measure/detail/burst_workload.hpp"
+#include "speedmatrix/measure/detail/open_loop_workload.hpp"
 #include "support/scheduler_bench.hpp"
 #include "support/warning_codes.hpp"
 
-namespace speedmatrix::load_policy_test {
+namespace speedmatrix::workloads_test {
 
 using namespace std::chrono_literals;
 using namespace test_support;
@@ -16,13 +16,18 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-fixed_duration_scheduler open_loop(double rate, arrival_process arrival, nanoseconds duration, int in_flight = 1024,
-                                   std::uint64_t seed = 1) {
-  return {{.concurrency = in_flight}, std::make_unique<detail::open_loop>(rate, arrival, seed, 3s, duration)};
+workload_scheduler open_loop(double rate, arrival_process arrival, nanoseconds duration, int in_flight = 1024,
+                             std::uint64_t seed = 1, const detail::load_options& options = {}) {
+  const plan settings{.open_loop = open_loop_plan{{}, arrival, in_flight}, .duration = duration, .seed = seed};
+  return workload_scheduler(std::make_unique<detail::open_loop_workload>(settings, rate), options);
+}
+
+workload_scheduler burst(int streams, int warmups, int requests, const detail::load_options& options = {}) {
+  return workload_scheduler(std::make_unique<detail::burst_workload>(streams, warmups, requests), options);
 }
 
 /// Serves one request at a time, in order, and answers with one token as its service ends.
-scheduler_bench::script single_server(nanoseconds service) {
+reply_script single_server(nanoseconds service) {
   return [service, free_at = time_point()](std::size_t, time_point now) mutable {
     free_at = std::max(free_at, now) + service;
     return paced_reply{.first_token = free_at - now, .tokens = 1};
@@ -31,13 +36,13 @@ scheduler_bench::script single_server(nanoseconds service) {
 
 TEST(Burst, MeasuresExactlyItsRequestsFromFirstSendToLastToken) {
   // Five requests of 1 s, two at a time, take three waves. The slow warm-up ones leave no trace.
-  fixed_duration_scheduler scheduler({.concurrency = 2}, std::make_unique<detail::burst>(3, 5));
+  workload_scheduler scheduler = burst(2, 3, 5);
   scheduler_bench bench(scheduler, [](std::size_t id, time_point) {
     return paced_reply{.first_token = id < 3 ? 4100ms : 100ms, .tokens = 91};
   });
   const decode_cell cell = bench.run();
   EXPECT_EQ(bench.starts.size(), 8U);
-  EXPECT_EQ(scheduler.window_start(), time_point(10s));
+  EXPECT_EQ(scheduler.log().window.start, time_point(10s));
   EXPECT_EQ(cell.measured_seconds, 3.0);
   EXPECT_EQ(cell.output_tokens, 455);
   EXPECT_EQ(cell.completed_requests, 5);
@@ -51,8 +56,7 @@ TEST(Burst, MeasuresExactlyItsRequestsFromFirstSendToLastToken) {
 
 TEST(Burst, FewerRequestsThanStreamsProveNothingOfThatConcurrency) {
   const auto cell_of = [](int streams) {
-    return play({{.concurrency = streams, .slo = service_target{.ttft = 1s}}, std::make_unique<detail::burst>(1, 2)},
-                always({.tokens = 91}));
+    return play(burst(streams, 1, 2, {.slo = service_target{.ttft = 1s}}), always({.tokens = 91}));
   };
   EXPECT_EQ(cell_of(2).slo_share, 1.0);
   const decode_cell wide = cell_of(64);
@@ -63,7 +67,7 @@ TEST(Burst, FewerRequestsThanStreamsProveNothingOfThatConcurrency) {
 }
 
 TEST(Burst, OneDeliveryAtItsEndGivesNoInterval) {
-  const decode_cell cell = play({{}, std::make_unique<detail::burst>(0, 1)}, always({.tokens = 1}));
+  const decode_cell cell = play(burst(1, 0, 1), always({.tokens = 1}));
   EXPECT_EQ(cell.total_tokens_per_second, 10.0);
   EXPECT_EQ(cell.total_tokens_per_second_interval, std::nullopt);
 }
@@ -72,6 +76,8 @@ TEST(OpenLoop, AServerThatKeepsUpCarriesRateTimesLength) {
   const decode_cell cell = play(open_loop(4, arrival_process::constant, 30s), always({.tokens = 91}));
   EXPECT_EQ(cell.total_tokens_per_second, 4.0 * 91);
   EXPECT_EQ(cell.completed_requests, 120);
+  EXPECT_EQ(cell.requests_per_second, 4.0);
+  EXPECT_EQ(cell.arrivals_per_second, 4.0);
   EXPECT_NEAR(*cell.average_active_requests, 4 * 0.9, 1e-9);  // Little's law.
   EXPECT_EQ(cell.ttft_p99_ms, 100.0);
   EXPECT_EQ(cell.waiting_requests, 0);
@@ -88,6 +94,7 @@ TEST(OpenLoop, LatencyCountsFromTheScheduledArrivalWhereverTheQueueIs) {
     EXPECT_EQ(cell.status, cell_status::valid);
     EXPECT_EQ(cell.ttft_ms, to_milliseconds(*expected.median()));
     EXPECT_EQ(cell.waiting_requests, 130 - 25);
+    EXPECT_EQ(cell.unanswered_requests, 130 - 45);
     EXPECT_EQ(cell.total_tokens_per_second, 2.0);
     ASSERT_THAT(warning_codes(cell), ElementsAre("falling_behind"));
     EXPECT_THAT(cell.warnings[0].message, HasSubstr("from 25 to 105"));
@@ -105,7 +112,7 @@ TEST(OpenLoop, PoissonArrivalsGiveErlangsWaitForAnMD1Queue) {
 
 TEST(OpenLoop, TheSeedDecidesTheArrivals) {
   const auto arrivals = [](std::uint64_t seed) {
-    fixed_duration_scheduler scheduler = open_loop(5, arrival_process::poisson, 5s, 1024, seed);
+    workload_scheduler scheduler = open_loop(5, arrival_process::poisson, 5s, 1024, seed);
     scheduler_bench bench(scheduler, always({.tokens = 2}));
     bench.run();
     return bench.starts;
@@ -121,8 +128,8 @@ TEST(OpenLoop, RequestsLongerThanTheWarmUpAreNotASteadyState) {
 
 TEST(OpenLoop, ALoadThatStillBuildsUpCanMissATargetButNotMeetIt) {
   const auto share = [](double speed, std::int64_t tokens) {
-    return play({{.concurrency = 1024, .slo = service_target{.tokens_per_second = speed}},
-                 std::make_unique<detail::open_loop>(2, arrival_process::constant, 1, 3s, 30s)},
+    return play(open_loop(2, arrival_process::constant, 30s, 1024, 1,
+                          {.slo = service_target{.tokens_per_second = speed}}),
                 always({.gap = 100ms, .tokens = tokens}))
         .slo_share;
   };
@@ -138,4 +145,4 @@ TEST(OpenLoop, AServerThatAdmitsAllAndSlowsDownFallsBehindToo) {
   EXPECT_THAT(warning_codes(cell), ElementsAre("falling_behind"));
 }
 
-}  // namespace speedmatrix::load_policy_test
+}  // namespace speedmatrix::workloads_test

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/detail/service_level.hpp"
+#include "speedmatrix/measure/detail/evidence.hpp"
+
+// Are the timestamps the server's, or those of a proxy that buffers or of our own slow thread?
+
+namespace speedmatrix::detail {
+
+inline bool is_long_reply(const reply_count& reply) {
+  return reply.whole.events >= 8 || reply.tally.final_count().value_or(reply.whole.tokens) >= 16;
+}
+
+/// Whether something between us and the model held a long reply back: all of it, or a block at a time.
+inline bool was_held_back(const request_record& request) {
+  using namespace std::chrono_literals;
+  const token_span& reply = request.reply.whole;
+  const delivery_count& deliveries = request.reply.deliveries;
+  const bool at_once = reply.length() < reply.events * 100us && reply.length() * 10 <= reply.last - request.sent;
+  // A speculative server also sends several events together, but never its first token, and more often.
+  const bool large_blocks = deliveries.events_in_first >= 5 && reply.events / 5 >= deliveries.count;
+  // A very fast stream also looks like a few long deliveries, but it spends its time inside them.
+  const bool long_waits = deliveries.count > 1 && deliveries.waited >= (deliveries.count - 1) * 60ms &&
+                          deliveries.waited * 10 >= reply.length() * 9;
+  return at_once || (large_blocks && long_waits);
+}
+
+/// The share by which held-back tokens can move the rate: each stream may have a delivery on the wrong side of an edge.
+inline double delivery_error(const load_log& log) {
+  double tokens = 0;
+  double deliveries = 0;
+  double window_tokens = 0;
+  int at_start = 0;
+  int at_end = 0;
+  for (const request_record& request : log.requests) {
+    tokens += request.reply.whole.tokens;
+    deliveries += request.answered() ? request.reply.deliveries.count : 0;
+    window_tokens += request.reply.in_window.tokens;
+    const auto spans = [&request](time_point edge) {
+      return request.started() && request.sent < edge && (!request.finished() || request.reply.whole.last > edge);
+    };
+    at_start += spans(log.window.start) ? 1 : 0;
+    at_end += spans(log.window.end) ? 1 : 0;
+  }
+  return std::max(at_start, at_end) * tokens / deliveries / window_tokens;
+}
+
+/// Drops every figure that depends on when single tokens arrived.
+inline void drop_token_timings(decode_cell& cell) {
+  for (auto* figure : {&cell.ttft_ms, &cell.ttft_p90_ms, &cell.ttft_p99_ms, &cell.opening_ttft_ms,
+                       &cell.restart_ttft_ms, &cell.per_request_tokens_per_second, &cell.time_between_tokens_ms,
+                       &cell.time_between_tokens_p90_ms, &cell.time_between_tokens_p99_ms, &cell.time_between_events_ms,
+                       &cell.token_gap_p50_ms, &cell.token_gap_p99_ms, &cell.token_gap_p999_ms, &cell.token_gap_max_ms,
+                       &cell.average_active_requests, &cell.slo_share, &cell.goodput_tokens_per_second}) {
+    figure->reset();
+  }
+}
+
+inline finding buffered(const std::string& sign) {
+  return {"buffered", sign + ". Turn off buffering in the proxy (nginx: proxy_buffering off).", drop_token_timings};
+}
+
+inline std::optional<finding> check_held_back_replies(const cell_evidence& evidence, const decode_cell& /*cell*/) {
+  std::size_t long_replies = 0;
+  std::size_t held_back = 0;
+  for (const request_record& request : evidence.log.requests) {
+    if (!request.answered() || !is_long_reply(request.reply)) continue;
+    ++long_replies;
+    held_back += was_held_back(request) ? 1U : 0U;
+  }
+  if (held_back * 2 <= long_replies) return std::nullopt;
+  std::string sign = grouped(held_back) + " of " + grouped(long_replies) +
+                     " replies arrived in bursts, so TTFT and time between tokens can't be known";
+  if (const double share = delivery_error(evidence.log); share >= 0.01) {
+    sign += ", and total tok/s may be off by up to " + percent_text(share);
+  }
+  return buffered(sign);
+}
+
+inline std::optional<std::string> sign_of_slow_client(const client_usage& client) {
+  using namespace std::chrono_literals;
+  if (client.busy + client.kept_off_cpu > 0.8) {
+    return "was busy for " + percent_text(client.busy) + " of the window and kept off the CPU for " +
+           percent_text(client.kept_off_cpu);
+  }
+  if (client.median_lag > 5ms) return "ran a median of " + grouped(to_milliseconds(*client.median_lag), 1) + " ms late";
+  // A pause is one sample however long it is, so it hardly moves the median. But it shifts every token that it covers.
+  if (client.paused > std::max<nanoseconds>(250ms, client.elapsed / 20)) {
+    return "stood still for " + grouped(to_milliseconds(client.paused), 0) + " ms in all";
+  }
+  return std::nullopt;
+}
+
+inline std::optional<finding> check_client(const cell_evidence& evidence, const decode_cell& /*cell*/) {
+  const auto sign = evidence.client ? sign_of_slow_client(*evidence.client) : std::nullopt;
+  if (!sign) return std::nullopt;
+  return finding{"client_limited", "The measuring thread " + *sign +
+                                       ", so these figures may show its limit and not the server's. Give it a core of "
+                                       "its own, or use fewer streams."};
+}
+
+/// A client that can't keep up reads in blocks too.
+inline std::optional<finding> check_read_sizes(const cell_evidence& evidence, const decode_cell& cell) {
+  if (!evidence.read_only_blocks || has_warning(cell, "buffered") || has_warning(cell, "client_limited"))
+    return std::nullopt;
+  return buffered("Replies arrived only in blocks of several events, so TTFT and time between tokens can't be known");
+}
+
+}  // namespace speedmatrix::detail

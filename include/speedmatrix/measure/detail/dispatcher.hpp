@@ -1,0 +1,319 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/measure/detail/early_close.hpp"
+#include "speedmatrix/measure/detail/limit_watch.hpp"
+#include "speedmatrix/measure/detail/load_log.hpp"
+#include "speedmatrix/measure/detail/request_queue.hpp"
+#include "speedmatrix/measure/detail/request_results.hpp"
+#include "speedmatrix/measure/detail/stream_pool.hpp"
+#include "speedmatrix/measure/detail/token_meter.hpp"
+#include "speedmatrix/measure/scheduler_command.hpp"
+#include "speedmatrix/measure/workload.hpp"
+
+namespace speedmatrix::detail {
+
+/// Why the server could not take this request, or nothing. The length of literal text is not known here.
+inline std::string reason_to_skip(const request_spec& request, const load_options& options) {
+  const int max_tokens = request.max_tokens.value_or(options.max_tokens.value_or(1));
+  if (max_tokens < 1) return "It asks for no output.";
+  double tokens = max_tokens;
+  for (const prompt_segment& segment : request.prompt) tokens += segment.text ? 0 : static_cast<double>(segment.tokens);
+  if (!options.model_length || tokens <= static_cast<double>(*options.model_length)) return {};
+  return "Its prompt and output limit don't fit the model's length of " + grouped(*options.model_length) + '.';
+}
+
+/// Runs any workload: gives its requests streams, holds them to the time limits, keeps the window, and writes the log.
+/// It does no I/O and reads no clock.
+///
+/// Tell it what happened on each stream and when, in order of time. After each call, carry out its commands, and call
+/// `on_time` no later than `next_deadline()`.
+class dispatcher : load_control {
+ public:
+  dispatcher(std::unique_ptr<workload> load, const load_options& options)
+      : workload_(std::move(load)),
+        log_{.shape = workload_->shape(), .options = options},
+        streams_(log_.shape.streams),
+        limits_(options.stall_timeout, log_.shape.open ? std::nullopt : std::optional(options.first_token_timeout)) {
+    if (log_.shape.streams < 1) throw std::invalid_argument("a load needs at least one stream");
+  }
+
+  void on_sent(std::size_t stream, time_point at) {
+    const bool running = advance_to(at);
+    request_record& request = record_on(stream);
+    request.sent = at;
+    request.written = true;  // Even as the load ends: the server has it all the same.
+    if (!running) return;
+    workload_->on_sent(result_on(stream), *this);
+    on_time(at);
+  }
+
+  void on_event(std::size_t stream, const token_event& event, time_point at) {
+    if (advance_to(at)) meter_.add(stream, event, at, [&] { on_first_token(stream, at); });
+    if (needs_update_) on_time(at);
+  }
+
+  /// The reply is complete, and its stream is free.
+  void on_finished(std::size_t stream, time_point at, std::string_view finish_reason, std::string_view text) {
+    if (!advance_to(at)) return;
+    request_record& request = record_on(stream);
+    request.finish_reason = log_.texts.add(finish_reason);
+    if (!request.answered()) return fail(stream, {.reason = "A reply ended without a single token."});
+    request.reply = meter_.reply(stream);
+    request.outcome = request_outcome::finished;
+    request.ended = at;
+    request.finished_in_window = log_.window.contains(at);
+    last_token_ = std::max(last_token_, request.reply.whole.last);
+    workload_->on_result(result_on(stream), text, *this);
+    streams_.release(stream);
+    on_time(at);
+  }
+
+  /// The first request that fails ends the load. False if it had ended already.
+  bool on_failed(std::size_t stream, time_point at, std::string_view finish_reason, early_end fault) {
+    if (!advance_to(at)) return false;
+    record_on(stream).finish_reason = log_.texts.add(finish_reason);
+    fail(stream, std::move(fault));
+    return true;
+  }
+
+  /// The first call starts the load.
+  void on_time(time_point now) {
+    if (done()) return;
+    now_ = now;
+    needs_update_ = false;
+    if (!std::exchange(started_, true)) {
+      limits_.clock.start(now);
+      workload_->start(*this);
+    }
+    admit_due_requests();
+    if (!done()) start_waiting_requests();
+    if (!done()) move_window();
+    if (!done()) enforce_limits();
+    if (!done()) deadline_ = earliest_deadline();
+  }
+
+  /// Ends the load without figures. The first reason stands.
+  void stop(early_end why) {
+    if (done()) return;
+    log_.stopped = std::move(why);
+    finish();
+  }
+
+  std::optional<scheduler_command> next_command() {
+    if (commands_.empty()) return std::nullopt;
+    const scheduler_command command = commands_.front();
+    commands_.pop_front();
+    return command;
+  }
+
+  /// `time_point::max()` when only an event can move things on.
+  time_point next_deadline() const { return deadline_; }
+
+  scheduler_phase phase() const { return phase_; }
+  bool done() const { return phase_ == scheduler_phase::done; }
+  const stream_pool& streams() const { return streams_; }
+  const token_meter& meter() const { return meter_; }
+
+  /// Complete once the load is done.
+  const load_log& log() const { return log_; }
+
+ private:
+  /// A workload that answers each skipped request with another would never let time move on.
+  static constexpr int most_skipped_at_once = 100'000;
+
+  time_point now() const override { return now_; }
+
+  void send(request_spec request) override {
+    request.due = request.due.value_or(now_);
+    schedule_.add(std::move(request));
+  }
+
+  void open_window(time_point at) override {
+    if (!log_.window.has_start()) set_window({std::max(at, now_), log_.window.end});
+  }
+
+  void close_window(time_point at) override {
+    if (!log_.window.has_end()) set_window({log_.window.start, std::max(at, now_)});
+  }
+
+  void set_window(time_window window) { meter_.set_window(log_.window = window); }
+
+  /// Does first what was due before `at`, because a timer can be late. False once the load is done.
+  bool advance_to(time_point at) {
+    if (at >= deadline_) on_time(at);
+    now_ = at;
+    return !done();
+  }
+
+  request_record& record_on(std::size_t stream) { return log_.requests[*streams_.request_on(stream)]; }
+  request_result result_on(std::size_t stream) const { return result_so_far(*streams_.request_on(stream)); }
+  request_result result_so_far(std::size_t id) const {
+    return result_of(log_, id, token_scale(log_.options.tokens_per_event));
+  }
+
+  int decoding() const { return static_cast<int>(streams_.busy() - limits_.clock.awaiting()); }
+
+  void on_first_token(std::size_t stream, time_point at) {
+    request_record& request = record_on(stream);
+    request.reply = meter_.reply(stream);
+    request.outcome = request_outcome::cancelled;
+    limits_.clock.on_first_token(at);
+    log_.most_decoding = std::max(log_.most_decoding, decoding());
+    workload_->on_first_token(result_on(stream), *this);
+    needs_update_ = true;  // Not from here: the meter is still in the middle of this event.
+  }
+
+  void admit_due_requests() {
+    for (int skipped = 0; schedule_.next_due() <= now_ && schedule_.next_due() < log_.window.end;) {
+      request_spec spec = schedule_.take();
+      const std::size_t id = log_.requests.size();
+      const std::string obstacle = reason_to_skip(spec, log_.options);
+      log_.requests.push_back(
+          {.due = *spec.due,
+           .conversation = spec.conversation.value_or(request_record::none),
+           .turn = spec.turn.value_or(request_record::none),
+           .max_tokens = spec.max_tokens.value_or(log_.options.max_tokens.value_or(request_record::none)),
+           .error = log_.texts.add(obstacle),
+           .outcome = obstacle.empty() ? request_outcome::unanswered : request_outcome::skipped,
+           .warmup = spec.warmup});
+      workload_->on_due(result_so_far(id), *this);
+      if (obstacle.empty()) {
+        queue_.add(id, std::move(spec));
+      } else if (++skipped < most_skipped_at_once) {
+        workload_->on_result(result_so_far(id), {}, *this);
+      } else {
+        return stop({.reason = "One request after another was skipped. " + obstacle});
+      }
+    }
+  }
+
+  void start_waiting_requests() {
+    if (now_ >= log_.window.end && log_.shape.grace <= nanoseconds{}) return;
+    while (!queue_.empty() && streams_.has_free()) {
+      auto [id, spec] = queue_.take();
+      request_record& request = log_.requests[id];
+      request.opening = streams_.busy() == streams_.opened();
+      const std::size_t stream = streams_.take(id, std::move(spec));
+      request.stream = static_cast<int>(stream);
+      request.sent = now_;
+      meter_.begin_reply(stream);
+      limits_.clock.on_request_started(now_);
+      commands_.push_back({scheduler_command::kind::start, id, request.stream});
+    }
+  }
+
+  void move_window() {
+    const time_window& window = log_.window;
+    const bool has_run_out = schedule_.empty() && queue_.empty() && streams_.busy() == 0;
+    if (!window.has_start()) {
+      if (has_run_out || now_ >= window.end) stop({.reason = "The load ended before its window was opened."});
+      return;
+    }
+    if (has_run_out && !window.has_end()) set_window({window.start, std::max(window.start, last_token_)});
+    phase_ = now_ < window.start ? scheduler_phase::warming_up : scheduler_phase::measuring;
+    if (may_close_early() && now_ < window.end) close_if_precise();
+    if (now_ < window.end) return;
+    phase_ = scheduler_phase::finishing;
+    const bool all_answered = queue_.empty() && limits_.clock.awaiting() == 0;
+    if (all_answered || now_ >= window.end + log_.shape.grace) finish();
+  }
+
+  bool may_close_early() const {
+    return log_.shape.precision && log_.window.has_end() && phase_ == scheduler_phase::measuring;
+  }
+
+  void close_if_precise() {
+    const rate_slices& slices = meter_.tallies().slices;
+    const std::int64_t whole_slices = (now_ - log_.window.start) / slices.width();
+    if (std::exchange(judged_slices_, whole_slices) == whole_slices) return;
+    streams_.for_each_busy(
+        [this](std::size_t stream, std::size_t id) { log_.requests[id].reply = meter_.reply(stream); });
+    const nanoseconds elapsed = whole_slices * slices.width();
+    if (is_precise_enough(slices.rates(elapsed), log_)) set_window({log_.window.start, log_.window.start + elapsed});
+  }
+
+  void enforce_limits() {
+    if (limits_.first_token_is_late(log_, now_)) {
+      const std::string wait = " no first token within " + seconds_text(log_.options.first_token_timeout) + '.';
+      if (decoding() == 0) return stop({.reason = "A request got" + wait});
+      return stop({cell_status::over_capacity, "The server ran " + grouped(decoding()) + " of " +
+                                                   grouped(log_.shape.streams) + " streams, and another got" + wait});
+    }
+    if (const auto stream = limits_.find_stalled(streams_, meter_, now_)) {
+      fail(*stream, {.reason = "A stream stalled: nothing came for " + seconds_text(log_.options.stall_timeout) +
+                               " after " + counted(meter_.reply(*stream).whole.tokens, "token") + '.'});
+    }
+  }
+
+  time_point earliest_deadline() const {
+    const time_window& window = log_.window;
+    time_point deadline = limits_.next_deadline(log_);
+    const auto consider = [&deadline](time_point at) { deadline = std::min(deadline, at); };
+    if (phase_ == scheduler_phase::finishing) return std::min(deadline, window.end + log_.shape.grace);
+    consider(schedule_.next_due());
+    consider(window.end);
+    if (phase_ == scheduler_phase::warming_up) consider(window.start);
+    if (may_close_early()) consider(window.start + (judged_slices_ + 1) * meter_.tallies().slices.width());
+    return deadline;
+  }
+
+  void fail(std::size_t stream, early_end fault) {
+    request_record& request = record_on(stream);
+    request.outcome = request_outcome::failed;
+    request.error = log_.texts.add(fault.reason);
+    stop(std::move(fault));
+  }
+
+  void finish() {
+    phase_ = scheduler_phase::done;
+    deadline_ = time_point::max();
+    // A start that has not been handed out need not happen at all.
+    for (const scheduler_command& unstarted : std::exchange(commands_, {})) {
+      request_record& request = log_.requests[unstarted.request];
+      if (request.written || !request.awaits_first_token()) continue;  // The caller did not wait to be told.
+      request.stream = request_record::none;
+      streams_.release(static_cast<std::size_t>(unstarted.stream));
+    }
+    streams_.for_each_busy([this](std::size_t stream, std::size_t id) {
+      request_record& request = log_.requests[id];
+      meter_.cut_reply(stream, now_);
+      request.reply = meter_.reply(stream);
+      if (request.decoding())
+        log_.final_silences[id] = limits_.clock.at(now_) - limits_.clock.at(request.reply.heard_at);
+      commands_.push_back({scheduler_command::kind::cancel, id, request.stream});
+    });
+    std::ranges::sort(commands_, {}, &scheduler_command::request);
+    log_.tallies = meter_.tallies();
+    log_.ended_at = now_;
+  }
+
+  std::unique_ptr<workload> workload_;
+  load_log log_;
+  request_schedule schedule_;
+  request_queue queue_;
+  stream_pool streams_;
+  token_meter meter_;
+  limit_watch limits_;
+  std::deque<scheduler_command> commands_;
+  scheduler_phase phase_{scheduler_phase::starting};
+  time_point now_{};
+  time_point deadline_{time_point::max()};
+  time_point last_token_{time_point::min()};  ///< Of the requests that have finished.
+  std::int64_t judged_slices_{0};
+  bool started_{false};
+  bool needs_update_{false};
+};
+
+}  // namespace speedmatrix::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "speedmatrix/core/cell.hpp"
+#include "speedmatrix/core/time.hpp"
+#include "speedmatrix/measure/detail/load_log.hpp"
+
+// What a check is given, and what it gives.
+
+namespace speedmatrix::detail {
+
+/// How the measuring thread fared in the window.
+struct client_usage {
+  nanoseconds elapsed{};
+  double busy{0};  ///< These two are shares of `elapsed`.
+  double kept_off_cpu{0};
+  std::optional<nanoseconds> median_lag{};  ///< Of its timers.
+  nanoseconds paused{};                     ///< Its long lags, in all.
+};
+
+/// One look at the server's gauges, with the requests that we had in flight then.
+struct gauge_sample {
+  std::optional<double> running{};
+  std::optional<double> queued{};
+  double ours{0};
+};
+
+/// The server's own view of the window. It covers all its clients.
+struct server_view {
+  std::vector<gauge_sample> gauges{};
+  std::optional<double> tokens_per_second{};
+  std::optional<double> accept_rate{};
+  std::optional<double> accept_length{};
+};
+
+/// All that is known of a cell once its load has ended. Only a sweep has more than the log.
+struct cell_evidence {
+  const load_log& log;
+  std::optional<client_usage> client{};
+  server_view server{};
+  bool read_only_blocks{false};            ///< No socket read was as small as a stream that flows has now and then.
+  std::optional<warning> prompt_length{};  ///< Of the row's prompt, if it missed its context.
+};
+
+/// A reason to doubt a cell. With a status other than `valid` it loses all its figures, and otherwise gets a warning.
+struct finding {
+  std::string code{};
+  std::string message{};
+  void (*drop_figures)(decode_cell&){nullptr};  ///< Those that can't stand with this warning.
+  cell_status status{cell_status::valid};
+};
+
+/// A pure function of the evidence, and of the cell as the checks before it have left it.
+using cell_check = std::optional<finding> (*)(const cell_evidence&, const decode_cell&);
+
+}  // namespace speedmatrix::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "speedmatrix/measure/workload.hpp"
+
+namespace speedmatrix::detail {
+
+/// Every stream starts a new request as its last one ends. The warm-up begins when all have delivered a token.
+class sustained_workload final : public workload {
+ public:
+  sustained_workload(int streams, nanoseconds warmup, nanoseconds duration, std::optional<double> precision)
+      : workload({.streams = streams, .precision = precision}), warmup_(warmup), duration_(duration) {}
+
+  void start(load_control& load) override {
+    for (int stream = 0; stream < shape().streams; ++stream) load.send({});
+  }
+
+  void on_first_token(const request_result& request, load_control& load) override {
+    const bool is_first_of_its_stream = request.id < static_cast<std::size_t>(shape().streams);
+    if (!is_first_of_its_stream || ++streaming_ < shape().streams) return;
+    load.open_window(load.now() + warmup_);
+    load.close_window(load.now() + warmup_ + duration_);
+  }
+
+  void on_result(const request_result& /*request*/, std::string_view /*reply*/, load_control& load) override {
+    load.send({});
+  }
+
+ private:
+  nanoseconds warmup_;
+  nanoseconds duration_;
+  int streaming_{0};
+};
+
+inline workload_recipe sustained_recipe() {
+  const auto make = [](const workload_setup& setup) {
+    const plan& p = setup.settings;
+    return std::make_unique<sustained_workload>(setup.cell.concurrency, p.warmup, p.duration, p.precision);
+  };
+  return {std::string(load_mode::sustained), make, [](const plan& p) { return concurrency_columns(p, p.sustained); }};
+}
+
+}  // namespace speedmatrix::detail

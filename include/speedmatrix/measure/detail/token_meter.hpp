@@ -1,0 +1,109 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "speedmatrix/core/time.hpp"
+#include "speedmatrix/core/token_event.hpp"
+#include "speedmatrix/measure/detail/gap_histogram.hpp"
+#include "speedmatrix/measure/detail/rate_slices.hpp"
+#include "speedmatrix/measure/detail/reply_count.hpp"
+
+namespace speedmatrix::detail {
+
+/// Half-open. An edge that is not known yet lies at the end of time.
+struct time_window {
+  time_point start{time_point::max()};
+  time_point end{time_point::max()};
+
+  bool has_start() const { return start != time_point::max(); }
+  bool has_end() const { return end != time_point::max(); }
+  nanoseconds length() const { return end - start; }
+  bool contains(time_point at) const { return at >= start && at < end; }
+};
+
+/// What is counted over all the requests of a window. The tallies of several meters add up to those of one.
+struct window_tallies {
+  rate_slices slices{};
+  gap_histogram gaps{};
+  nanoseconds longest_gap{};
+
+  void merge(const window_tallies& other) {
+    slices.merge(other.slices);
+    gaps.merge(other.gaps);
+    longest_gap = std::max(longest_gap, other.longest_gap);
+  }
+};
+
+/// The per-token path: counts the replies on one thread's streams, and allocates nothing for an event. All that it
+/// knows of the load is the window's edges, and an event is inside or outside by its own timestamp.
+class token_meter {
+ public:
+  /// Slices fit a window whose length is known before its first token.
+  void set_window(time_window window) {
+    if (window_tokens_ == 0 && window.end > window.start && window.has_end())
+      tallies_.slices = rate_slices(window.length());
+    window_ = window;
+  }
+
+  void begin_reply(std::size_t stream) {
+    if (stream >= replies_.size()) replies_.resize(stream + 1);
+    replies_[stream] = {};
+  }
+
+  /// Calls `on_first_token` before it looks at the window, because that token may be the one that opens it.
+  void add(std::size_t stream, const token_event& event, time_point at, auto on_first_token) {
+    reply_count& reply = replies_[stream];
+    if (event.prompt_tokens) reply.prompt_tokens = clamped_count(*event.prompt_tokens);
+    if (event.cached_tokens) reply.cached_tokens = clamped_count(*event.cached_tokens);
+    const int fresh = reply.tally.add(event);
+    if (fresh > 0 || event.has_text()) reply.heard_at = at;
+    if (fresh == 0) return;
+
+    if (!reply.whole.empty()) add_gap(reply, at);
+    reply.whole.add(at, fresh);
+    tokens_ += fresh;
+    if (reply.whole.events == 1) on_first_token();
+    if (!window_.contains(at)) return;
+    reply.in_window.add(at, fresh);
+    window_tokens_ += fresh;
+    tallies_.slices.add(at - window_.start, fresh);
+  }
+
+  /// The reply is cut off, so the silence since its last token is a gap too.
+  void cut_reply(std::size_t stream, time_point at) {
+    reply_count& reply = replies_[stream];
+    if (!reply.whole.empty() && !reply.tally.finished()) add_longest_gap(reply, at);
+  }
+
+  const reply_count& reply(std::size_t stream) const { return replies_[stream]; }
+  const window_tallies& tallies() const { return tallies_; }
+  std::int64_t tokens() const { return tokens_; }  ///< These two are before any scaling.
+  std::int64_t window_tokens() const { return window_tokens_; }
+
+ private:
+  void add_gap(reply_count& reply, time_point at) {
+    const nanoseconds gap = at - reply.whole.last;
+    reply.deliveries.add(gap);
+    if (gap <= nanoseconds{}) return;  // The same read.
+    add_longest_gap(reply, at);
+    if (window_.contains(at)) tallies_.gaps.add(gap);
+  }
+
+  /// For the window, a gap that is open as it closes counts up to there.
+  void add_longest_gap(reply_count& reply, time_point at) {
+    const time_point since = reply.whole.last;
+    reply.longest_gap = std::max(reply.longest_gap, at - since);
+    if (at >= window_.start) tallies_.longest_gap = std::max(tallies_.longest_gap, std::min(at, window_.end) - since);
+  }
+
+  std::vector<reply_count> replies_;
+  time_window window_;
+  std::int64_t tokens_{0};
+  std::int64_t window_tokens_{0};
+  window_tallies tallies_;
+};
+
+}  // namespace speedmatrix::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/detail/random.hpp"
+#include "speedmatrix/core/transport.hpp"
+#include "speedmatrix/engines/detail/engine.hpp"
+#include "speedmatrix/protocol/detail/request_builder.hpp"
+#include "speedmatrix/protocol/detail/server_api.hpp"
+#include "speedmatrix/protocol/token_decoder.hpp"
+
+namespace speedmatrix::detail {
+
+/// One server: the way to it, what kind it is, and what we have learned that it accepts and does.
+class endpoint {
+ public:
+  explicit endpoint(transport& link) : api(link) {}
+
+  server_api api;
+  std::unique_ptr<engine> kind;
+  server_facts facts;
+  request_builder requests;
+  token_decoder decoder;  ///< One for all streams: it stays in the cache, and has met the events before a cell starts.
+
+  std::optional<double> tokens_per_event;   ///< Of a server without a running count.
+  std::optional<bool> caches_prompts;       ///< As it says, or as we have seen.
+  std::optional<std::string> lost_because;  ///< Set once the server is gone.
+
+  /// How many prompt caches a request can choose from, where each slot has its own.
+  std::optional<int> slots() const {
+    return kind->slot_field().empty() || facts.info.running_limit < 1 ? std::nullopt : facts.info.running_limit;
+  }
+
+  /// No more can be measured here.
+  bool is_closed() const { return api.interrupted() || lost_because; }
+
+  /// All have one length, so that none is the start of another.
+  std::string fresh_request_id() {
+    return "speedmatrix-" + hex_text(run_id_, 12) + '-' + hex_text(++requests_sent_, 10);
+  }
+
+ private:
+  std::uint64_t run_id_{fresh_seed()};
+  std::uint64_t requests_sent_{0};
+};
+
+}  // namespace speedmatrix::detail
