@@ -57,6 +57,7 @@ flag_group output_group(run_request& request) {
            {"--resume", "", "Keep its finished rows and measure the rest", sets(request.output.resume, true),
             flag_rules{.needs = "--output", .excludes = "--overwrite", .why = "either keep the result or replace it"}},
            {"--overwrite", "", "Replace it", sets(request.output.overwrite, true)},
+           {"--requests-output", "FILE", "Also a line of JSON for every request", into(request.output.requests_path)},
            {"--format", "NAME", "The report: text, markdown, csv, html, json …", into(request.format)},
            {"--dry-run", "", "Show the plan and its time; send no load", sets(request.dry_run, true)}}};
 }

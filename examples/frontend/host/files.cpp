@@ -10,6 +10,7 @@
 #include <climits>
 #include <cstddef>
 #include <cstdio>
+#include <filesystem>
 #include <system_error>
 
 #include "frontend/host/file_descriptor.hpp"
@@ -20,29 +21,8 @@ namespace {
 
 constexpr std::size_t max_file_bytes = std::size_t{256} << 20U;
 
-error file_error(error_kind kind, std::string_view verb, const std::string& path, int code) {
-  return {kind,
-          "can't " + std::string(verb) + " '" + detail::excerpt(path) + "': " + std::generic_category().message(code)};
-}
-
 error too_large(const std::string& path) {
   return {error_kind::bad_input, "can't read '" + detail::excerpt(path) + "': it is larger than 256 MiB"};
-}
-
-/// 0, or the system's error code. Whoever shares a terminal or a pipe with us may have made it non-blocking.
-int write_all(int file, std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t written = ::write(file, text.data(), text.size());
-    if (written >= 0) {
-      text.remove_prefix(static_cast<std::size_t>(written));
-    } else if (errno == EAGAIN) {
-      pollfd wanted{file, POLLOUT, 0};
-      ::poll(&wanted, 1, -1);
-    } else if (errno != EINTR) {
-      return errno;
-    }
-  }
-  return 0;
 }
 
 result<std::string> read_all(int file, const std::string& path) {
@@ -77,20 +57,31 @@ std::string resolve_links(std::string path) {
   return path;
 }
 
-int write_in_place(const std::string& path, std::string_view text) {
+/// 0, or the system's code for the first write that failed.
+int write_content(int file, const text_source& content) {
+  int code = 0;
+  content([&](std::string_view text) { code = code != 0 ? code : write_all(file, text); });
+  return code;
+}
+
+text_source just(std::string_view text) {
+  return [text](const text_sink& write) { write(text); };
+}
+
+int write_in_place(const std::string& path, const text_source& content) {
   const file_descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
-  return file ? write_all(file.get(), text) : errno;
+  return file ? write_content(file.get(), content) : errno;
 }
 
 /// Writes a new file beside `path`, and only then gives it that name. A trial stops short of that.
-int write_and_rename(const std::string& path, std::string_view text, const struct stat* old, bool trial) {
+int write_and_rename(const std::string& path, const text_source& content, const struct stat* old, bool trial) {
   const std::string folder = folder_of(path);
   const std::string temporary = folder + ".speedmatrix-" + std::to_string(::getpid()) + ".tmp";
   ::unlink(temporary.c_str());  // Left by a killed process that had our id.
   const file_descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file) return errno;
   if (old != nullptr) ::fchmod(file.get(), old->st_mode & 0777U);
-  int code = write_all(file.get(), text);
+  int code = write_content(file.get(), content);
   if (code == 0 && !trial && (::fsync(file.get()) != 0 || std::rename(temporary.c_str(), path.c_str()) != 0))
     code = errno;
   if (code != 0 || trial) {
@@ -101,19 +92,62 @@ int write_and_rename(const std::string& path, std::string_view text, const struc
   return code;
 }
 
-int replace_content(const std::string& path, std::string_view text, bool trial) {
+int replace_content(const std::string& path, const text_source& content, bool trial) {
   struct stat old{};
   if (::stat(path.c_str(), &old) != 0) {
-    return errno == ENOENT ? write_and_rename(resolve_links(path), text, nullptr, trial) : errno;
+    return errno == ENOENT ? write_and_rename(resolve_links(path), content, nullptr, trial) : errno;
   }
   if (S_ISDIR(old.st_mode)) return EISDIR;
   // A rename would go around the file's own permissions.
   if (::access(path.c_str(), W_OK) != 0) return errno;
-  if (S_ISREG(old.st_mode)) return write_and_rename(resolve_links(path), text, &old, trial);
-  return trial ? 0 : write_in_place(path, text);
+  if (S_ISREG(old.st_mode)) return write_and_rename(resolve_links(path), content, &old, trial);
+  return trial ? 0 : write_in_place(path, content);
 }
 
 }  // namespace
+
+error file_error(error_kind kind, std::string_view verb, const std::string& path, int code) {
+  return {kind,
+          "can't " + std::string(verb) + " '" + detail::excerpt(path) + "': " + std::generic_category().message(code)};
+}
+
+int write_all(int file, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = ::write(file, text.data(), text.size());
+    if (written >= 0) {
+      text.remove_prefix(static_cast<std::size_t>(written));
+    } else if (errno == EAGAIN) {  // Whoever shares a terminal or a pipe with us may have made it non-blocking.
+      pollfd wanted{file, POLLOUT, 0};
+      ::poll(&wanted, 1, -1);
+    } else if (errno != EINTR) {
+      return errno;
+    }
+  }
+  return 0;
+}
+
+bool has_content(const std::string& path) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+}
+
+bool is_standard_output(const std::string& path) {
+  struct stat file{};
+  struct stat output{};
+  return path == "-" ||
+         (::stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && ::fstat(STDOUT_FILENO, &output) == 0 &&
+          output.st_dev == file.st_dev && output.st_ino == file.st_ino);
+}
+
+bool is_same_file(const std::string& first, const std::string& second) {
+  namespace fs = std::filesystem;
+  std::error_code unknown;
+  const auto place = [&unknown](const std::string& path) {
+    return fs::weakly_canonical(resolve_links("./" / fs::path(path)), unknown);
+  };
+  if (fs::exists(first, unknown)) return fs::is_regular_file(first, unknown) && fs::equivalent(first, second, unknown);
+  return place(first) == place(second) && !unknown;
+}
 
 result<std::string> read_file(const std::string& path) {
   if (path == "-") return read_all(STDIN_FILENO, "standard input");
@@ -123,12 +157,18 @@ result<std::string> read_file(const std::string& path) {
 }
 
 result<void> write_atomically(const std::string& path, std::string_view text) {
-  if (const int code = replace_content(path, text, false)) return file_error(error_kind::broken, "write", path, code);
+  return write_atomically(path, just(text));
+}
+
+result<void> write_atomically(const std::string& path, const text_source& content) {
+  if (const int code = replace_content(path, content, false))
+    return file_error(error_kind::broken, "write", path, code);
   return {};
 }
 
 result<void> check_writable(const std::string& path) {
-  if (const int code = replace_content(path, "\n", true)) return file_error(error_kind::bad_input, "write", path, code);
+  if (const int code = replace_content(path, just("\n"), true))
+    return file_error(error_kind::bad_input, "write", path, code);
   return {};
 }
 

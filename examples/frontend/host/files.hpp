@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -9,12 +10,32 @@
 
 namespace speedmatrix::frontend {
 
+/// "can't write 'name': No space left on device"
+error file_error(error_kind kind, std::string_view verb, const std::string& path, int code);
+
+/// 0, or the system's error code.
+int write_all(int file, std::string_view text);
+
+/// An empty file, as mktemp leaves, has nothing to lose.
+bool has_content(const std::string& path);
+
+/// "-", or the file that standard output is redirected to.
+bool is_standard_output(const std::string& path);
+
+/// Whether two names lead to one regular file, or will once it is written.
+bool is_same_file(const std::string& first, const std::string& second);
+
 /// The bytes of a file of at most 256 MiB. "-" is standard input. Every failure is `bad_input`.
 result<std::string> read_file(const std::string& path);
 
 /// Replaces a file's content, so that a crash or a full disk leaves the old text or the new, whole. A symbolic link is
 /// followed, and a device or a pipe is written to: neither is replaced.
 result<void> write_atomically(const std::string& path, std::string_view text);
+
+/// The same for a text too long to hold: `content` hands it to the sink in pieces.
+using text_sink = std::function<void(std::string_view)>;
+using text_source = std::function<void(const text_sink&)>;
+result<void> write_atomically(const std::string& path, const text_source& content);
 
 /// Tries out what `write_atomically` needs, and leaves the file as it is.
 result<void> check_writable(const std::string& path);

@@ -24,17 +24,6 @@ std::optional<struct stat> status_of_file(const std::string& path) {
   return ::stat(path.c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
 }
 
-/// An empty file, as mktemp leaves, has nothing to lose.
-bool has_content(const std::string& path) {
-  const auto status = status_of_file(path);
-  return status && S_ISREG(status->st_mode) && status->st_size > 0;
-}
-
-bool is_standard_output(const struct stat& file) {
-  struct stat output{};
-  return ::fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == file.st_dev && output.st_ino == file.st_ino;
-}
-
 bool is_stream(const std::string& path) {
   const auto status = status_of_file(path);
   if (!status || !S_ISCHR(status->st_mode)) return status && S_ISFIFO(status->st_mode);
@@ -62,8 +51,7 @@ result<std::string> create_unique_file() {
 result<void> result_store::check() const {
   const std::string& path = options_.path;
   if (path.empty()) return {};
-  const auto status = status_of_file(path);
-  if (path == "-" || (status && S_ISREG(status->st_mode) && is_standard_output(*status))) {
+  if (is_standard_output(path)) {
     return usage_error("--output can't be standard output, which gets the report; --format json prints the result");
   }
   if (has_content(path) && !options_.resume && !options_.overwrite) {

@@ -29,8 +29,13 @@ std::optional<gpu_usage> run_observer::gpu_usage_between(time_point start, time_
   return monitor_ ? monitor_->usage_between(start, end) : std::nullopt;
 }
 
+void run_observer::on_request(const request_result& request, const decode_cell& row, time_point window_start) {
+  requests_.add(request, row, window_start);
+}
+
 void run_observer::on_row(const std::string& line, bool clean, const sweep_result& so_far) {
-  // Saved first: whoever sees the line can count on the row.
+  // Saved first: whoever sees the line can count on the row. And a row that is saved has its requests.
+  const result<void> recorded = requests_.end_row();
   const result<void> saved = store_.save(so_far, false);
   if (display_.is_live()) {
     display_.show(so_far);
@@ -43,6 +48,10 @@ void run_observer::on_row(const std::string& line, bool clean, const sweep_resul
     display_.write_lines("warning: " + saved.error().message + ". The last save is whole, and the sweep goes on.\n");
   }
   saving_fails_ = !saved;
+  if (!recorded && requests_.lost_rows() == 1) {
+    display_.write_lines("warning: " + recorded.error().message +
+                         ". The row's requests are left out, and the sweep goes on.\n");
+  }
 }
 
 }  // namespace speedmatrix::frontend

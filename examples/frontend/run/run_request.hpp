@@ -16,6 +16,7 @@ struct output_options {
   std::string path{};  ///< Empty: a fresh name for a real server, and no file for a simulated one.
   bool resume{false};
   bool overwrite{false};
+  std::string requests_path{};  ///< Empty: no file of request records.
 };
 
 struct detection_options {

@@ -62,6 +62,8 @@ class run_session {
     if (const result<void> usable = request_.dry_run ? result<void>() : store_.check(); !usable) return usable.error();
     result<std::optional<sweep_result>> earlier = store_.earlier_run();
     if (!earlier) return earlier.error();
+    const result<void> recordable = request_.dry_run ? result<void>() : requests_.check(earlier->has_value());
+    if (!recordable) return recordable.error();
     if (request_.output.resume && !*earlier) request_.notices.emplace_back("there is nothing to resume yet");
     for (const std::string& notice : request_.notices) observer_.on_note(notice);
     if (const result<void> ready = detect_model_and_hardware(); !ready) return ready.error();
@@ -108,6 +110,7 @@ class run_session {
       return driver_.stop();
     }
     if (!store_.path().empty()) plan_ += plan_entry("Result", store_.path());
+    if (!requests_.path().empty() && !request_.dry_run) plan_ += plan_entry("Requests", requests_.path());
     plan_ += addition;
     if (request_.dry_run) return;
     display_.show(planned);
@@ -117,8 +120,9 @@ class run_session {
 
   result<void> prepare(const sweep_result& planned) {
     const bool uses_sockets = !request_.server.url.empty();
-    const result<void> room = uses_sockets ? reserve_connections(connections_needed(planned)) : result<void>();
-    return room ? store_.begin(planned) : room;
+    result<void> ready = uses_sockets ? reserve_connections(connections_needed(planned)) : result<void>();
+    if (ready) ready = requests_.begin(planned);
+    return ready ? store_.begin(planned) : ready;
   }
 
   result<int> show_plan(const sweep_result& planned) {
@@ -139,6 +143,7 @@ class run_session {
   }
 
   result<int> save_and_report(const sweep_result& measured) {
+    static_cast<void>(requests_.end_row());  // That of an interrupted row. A failure is told below.
     const result<void> saved = store_.save(measured, true);
     const result<void> printed = show_report(measured);
     const run_outcome outcome = measured.run.outcome;
@@ -150,6 +155,10 @@ class run_session {
     if (failures > 0) closing += detail::counted(failures, "row") + " failed.\n";
     if (!printed) closing += "The report is lost: " + printed.error().message + ".\n";
     if (!saved) closing += "The result file is not up to date: " + saved.error().message + ".\n";
+    if (requests_.lost_rows() > 0) {
+      closing += "The requests of " + detail::counted(requests_.lost_rows(), "row") +
+                 " are missing: " + requests_.cause_of_loss() + ".\n";
+    }
     const bool all_well = closing.empty();
     if (count_rows(measured, cell_status::valid) + count_rows(measured, cell_status::looped) == 0) {
       closing += "Nothing was measured; the report says why.\n";
@@ -171,7 +180,8 @@ class run_session {
   transport_runner& runner_;
   progress_display display_{request_.display};
   result_store store_{request_.output};
-  run_observer observer_{display_, store_,
+  request_store requests_{request_.output};
+  run_observer observer_{display_, store_, requests_,
                          [this](const sweep_result& planned, nanoseconds time) { on_plan(planned, time); }};
   sweep_driver driver_{runner_};
   std::string plan_;

@@ -1,0 +1,100 @@
+#include "frontend/run/request_store.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <fstream>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "frontend/cli/command_line.hpp"
+#include "frontend/host/files.hpp"
+#include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/report/request_file.hpp"
+
+namespace speedmatrix::frontend {
+namespace {
+
+/// Whether a resumed run keeps that row. Nothing if it is no row of this run.
+std::optional<bool> keeps_row(const sweep_result& planned, const decode_cell& row) {
+  if (row.mode == load_mode::prefill) {
+    const auto point = std::ranges::find(planned.prefill, row.context, &prefill_point::context);
+    return point == planned.prefill.end() ? std::nullopt : std::optional(!point->pending);
+  }
+  const auto cell = std::ranges::lower_bound(planned.decode, row.key(), {}, &decode_cell::key);
+  if (cell != planned.decode.end() && cell->key() == row.key()) return !cell->pending;
+  return planned.run.settings.search ? std::optional(false) : std::nullopt;  // A search adds its rows as it goes.
+}
+
+/// For each line of the file, whether it stays.
+result<std::vector<bool>> lines_to_keep(const std::string& path, const sweep_result& planned) {
+  const auto refusal = [&path](const std::string& cause) {
+    return usage_error("can't resume '" + detail::excerpt(path) + "': " + cause);
+  };
+  std::vector<bool> kept;
+  std::ifstream file(path, std::ios::binary);
+  for (std::string line; std::getline(file, line);) {
+    const std::optional<decode_cell> row = detail::row_of_request_line(line);
+    const std::optional<bool> keeps = row ? keeps_row(planned, *row) : std::nullopt;
+    const bool cut_by_a_crash = !row && file.eof() && line.starts_with('{');
+    if (!keeps && !cut_by_a_crash && !detail::trimmed(line).empty())
+      return refusal("line " + detail::grouped(kept.size() + 1) + " is no request of this run");
+    kept.push_back(keeps.value_or(false));
+  }
+  if (!file.eof()) return refusal("it can't be read");
+  return kept;
+}
+
+result<void> drop_unfinished_rows(const std::string& path, const sweep_result& planned) {
+  const result<std::vector<bool>> kept = lines_to_keep(path, planned);
+  if (!kept) return kept.error();
+  std::ifstream file(path, std::ios::binary);
+  return write_atomically(path, [&](const text_sink& write) {
+    std::string line;
+    for (const bool stays : *kept) {
+      if (std::getline(file, line) && stays) write(line += '\n');
+    }
+  });
+}
+
+}  // namespace
+
+result<void> request_store::check(bool has_earlier_run) const {
+  if (path().empty()) return {};
+  if (is_standard_output(path()))
+    return usage_error("--requests-output can't be standard output, which gets the report");
+  if (is_same_file(path(), options_.path))
+    return usage_error("--requests-output and --output must name different files");
+  if (has_content(path()) && !has_earlier_run && !options_.overwrite) {
+    return usage_error('\'' + detail::excerpt(path()) + "' already exists" +
+                       (options_.resume
+                            ? ", but the result that it belongs to does not; remove it, or choose another name"
+                            : "; add --resume to continue it, or --overwrite to replace it"));
+  }
+  return check_writable(path());
+}
+
+result<void> request_store::begin(const sweep_result& planned) {
+  if (path().empty()) return {};
+  simulated_ = planned.simulated;
+  if (options_.resume && has_content(path())) {
+    if (const result<void> dropped = drop_unfinished_rows(path(), planned); !dropped)
+      return usage_error(dropped.error().message);
+  }
+  return file_.open(path(), options_.overwrite);
+}
+
+void request_store::add(const request_result& request, const decode_cell& row, time_point window_start) {
+  if (file_.is_open()) file_.append(write_request(request, row, window_start, simulated_));
+}
+
+result<void> request_store::end_row() {
+  result<void> written = file_.is_open() ? file_.commit() : result<void>();
+  if (written) return written;
+  ++lost_rows_;
+  cause_of_loss_ = written.error().message;
+  return written;
+}
+
+}  // namespace speedmatrix::frontend
