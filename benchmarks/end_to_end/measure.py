@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from . import rig
+from .records import print_records
 
 T = TypeVar("T")
 ATTEMPTS = 5
@@ -155,10 +156,7 @@ def run_speedmatrix(programs: Path, load: Load) -> Run:
         output = Path(folder, "result.json")
         with speedmatrix(programs, server, load, output) as client:
             cost = watch_window(server, client, load)
-            peak = 0.0
-            while client.poll() is None:  # wait4 would report our own peak, which a child inherits.
-                peak = max(peak, rig.megabytes(client.pid, "VmHWM"))
-                time.sleep(0.005)
+            peak = rig.await_peak_megabytes(client)
         cell = json.loads(output.read_text())["decode"][0]
         if cell["status"] != "valid":
             raise NoFigures(cell["reason"])
@@ -193,8 +191,7 @@ class Contest:
     def row(self, figure: Callable[[Cost], float], style: str) -> list[str]:
         """The bare reader, ours, and the median and range of each round's ratio."""
         ratios = [figure(ours.cost) / figure(bare) for bare, ours in zip(self.bare, self.ours, strict=True)]
-        ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f}–{max(ratios):.2f})"
-        return [*(style.format(each) for each in self.medians(figure)), ratio]
+        return [*(style.format(each) for each in self.medians(figure)), rig.ratio_text(ratios)]
 
     def warned(self) -> str:
         return f"{sum(run.client_limited for run in self.ours)} of {len(self.ours)}"
@@ -293,6 +290,7 @@ def main() -> None:
         print_bulk(Contest.hold(programs, Load(16, False, 0.5, warmup=0.1), 1))
         print_paced([Contest.hold(programs, Load(256, True, 0.5, warmup=0.1), 1)])
         print_memory(programs, [Load(16, True, 0.5, warmup=0.1)])
+        print_records(programs, [1000])
         return
     print_bulk(Contest.hold(programs, Load(16, False, 2), 5))
     print_paced(measure_paced(programs, 2, 5, most_streams))
@@ -306,6 +304,7 @@ def main() -> None:
             Load(1400, False, 5, max_tokens=32768),  # Long enough to fill every stream's loop detector.
         ],
     )
+    print_records(programs, [100_000, 1_000_000])
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import json
 import os
 import platform
 import resource
+import statistics
 import subprocess
 import sys
 import time
@@ -54,6 +55,15 @@ def megabytes(pid: int, field: str, file: str = "status") -> float:
             if line.startswith(field + ":"):
                 return int(line.split()[1]) * 1024 / 1e6
     return 0
+
+
+def await_peak_megabytes(process: subprocess.Popen[bytes]) -> float:
+    """Waits for its end. wait4 would report our own peak, which a child inherits."""
+    peak = 0.0
+    while process.poll() is None:
+        peak = max(peak, megabytes(process.pid, "VmHWM"))
+        time.sleep(0.005)
+    return peak
 
 
 @dataclass(frozen=True)
@@ -107,6 +117,10 @@ def machine() -> str:
 
 def progress(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def ratio_text(ratios: Sequence[float]) -> str:
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f}–{max(ratios):.2f})"
 
 
 def print_table(title: str, head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
