@@ -34,6 +34,20 @@ result<int> parse_tokens_as_int(std::string_view text) {
   return static_cast<int>(*tokens);
 }
 
+result<std::optional<error_budget>> parse_error_budget(std::string_view text) {
+  error_budget budget;
+  if (detail::trimmed(text).ends_with('%')) {
+    const result<double> share = parse_percent(text);
+    if (!share) return share.error();
+    if (*share > 0) budget.share = *share;
+  } else if (const result<int> count = parse_count_or_zero(text)) {
+    budget.count = *count;
+  } else {
+    return detail::bad_value(text, "is neither a number of requests, such as 5, nor a share, such as 2%");
+  }
+  return budget == error_budget{} ? std::nullopt : std::optional(budget);
+}
+
 // How a flag's text is read, for each kind of setting. The kind checks the range afterwards.
 
 flag_setter reader(std::string& member, detail::as_text) { return into(member); }
@@ -47,6 +61,7 @@ flag_setter reader(auto& member, detail::as_counts) { return into(member, parse_
 flag_setter reader(auto& member, detail::as_rates) { return into(member, parse_rates); }
 flag_setter reader(auto& member, detail::as_prompts) { return into(member, read_prompt_file); }
 flag_setter reader(auto& member, detail::as_group<service_target>) { return into(member, parse_service_target); }
+flag_setter reader(auto& member, detail::as_group<error_budget>) { return into(member, parse_error_budget); }
 
 flag_setter reader(auto& member, detail::as_number) {
   return number_into(member, std::numeric_limits<double>::lowest(), std::numeric_limits<double>::max(), "a number");

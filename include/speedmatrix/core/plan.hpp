@@ -57,6 +57,14 @@ struct prompt_set {
   bool operator==(const prompt_set&) const = default;
 };
 
+/// How many of a cell's requests may fail before the cell does.
+struct error_budget {
+  int count{0};
+  std::optional<double> share{};  ///< In place of `count`: a fraction of the requests sent, below 1.
+
+  bool operator==(const error_budget&) const = default;
+};
+
 /// Limits that spare a slow server and catch a stuck one.
 struct sweep_limits {
   nanoseconds stall{std::chrono::seconds(60)};  ///< Silence on a stream, while no request awaits its first token.
@@ -103,6 +111,7 @@ struct plan {
   bool detect_loops{true};
 
   sweep_limits limits{};
+  std::optional<error_budget> max_errors{};  ///< Without it, the first request that fails ends its cell.
 
   bool operator==(const plan&) const = default;
 };

@@ -49,7 +49,7 @@ enum class request_outcome : std::uint8_t {
   cancelled,   ///< By us, after its first token.
   unanswered,  ///< It had no token when its row ended.
   failed,
-  skipped,  ///< Never sent, because the server could not take it.
+  skipped,  ///< It doesn't fit the model, as we knew beforehand or the server told us.
 };
 
 /// All that happened to one request, but for the text of its prompt and reply. What is not known is empty.

@@ -103,7 +103,7 @@ class fixed_duration_scheduler {
   /// The request's stream, if news of it is still of interest. Old news still tells the time.
   std::optional<std::size_t> stream_of(std::size_t request, time_point at) {
     const detail::request_record& record = dispatcher_.log().requests.at(request);
-    if (!done() && record.started() && !record.finished()) return static_cast<std::size_t>(record.stream);
+    if (!done() && record.started() && !record.has_ended()) return static_cast<std::size_t>(record.stream);
     if (at >= next_deadline()) on_time(at);
     return std::nullopt;
   }

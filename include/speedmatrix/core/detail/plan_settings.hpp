@@ -104,6 +104,15 @@ inline std::string target_text(const service_target& target) {
   return join(parts, " and ") + " for " + compact(target.share * 100) + "% of requests";
 }
 
+void visit_settings(record_of<error_budget> auto& budget, auto&& add) {
+  add(budget.count, as_count{0, limits::cell_requests}, {"count", "number of errors allowed"}, no_flag);
+  add(budget.share, as_percent{}, {"share", "share of errors allowed"}, no_flag);
+}
+
+inline std::string error_budget_text(const error_budget& budget) {
+  return budget.share ? as_percent::text(*budget.share) + " of requests" : counted(budget.count, "request");
+}
+
 void visit_settings(record_of<sweep_limits> auto& timeouts, auto&& add) {
   add(timeouts.stall, as_time{}, {"stall_seconds", "stall timeout"},
       {help_section::connection, "--stall-timeout", "S", "Silence that fails a stream (60)"});
@@ -168,6 +177,10 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
   add(p.detect_loops, as_switch{.flag_sets = false}, {"detect_loops", "loop detection"},
       {help_section::requests, "--no-loop-detection", "", "Keep cells whose text repeats"});
   add(p.limits, as_group<sweep_limits>{}, {.key = "limits", .name = "limits", .shapes_figures = false}, no_flag);
+  // A cell that used the budget says so itself, and a run whose cells failed can be resumed with a larger one.
+  add(p.max_errors, as_group<error_budget>{error_budget_text},
+      {.key = "max_errors", .name = "error budget", .unset = "none", .shapes_figures = false},
+      {help_section::requests, "--max-errors", "N|P%", "Requests of a cell that may fail (0)"});
 }
 
 /// A record with one of the lists above.

@@ -15,6 +15,7 @@ namespace speedmatrix::detail {
 
 /// Every reason to doubt a cell, in the order of its warnings. The first to give a status is the last to run.
 inline constexpr auto cell_checks = std::to_array<cell_check>({
+    check_request_errors,
     check_empty_window,
     check_token_counts,
     check_reply_lengths,
@@ -27,7 +28,6 @@ inline constexpr auto cell_checks = std::to_array<cell_check>({
     check_client,
     check_read_sizes,
     check_other_traffic,
-    check_prompt_length,
 });
 
 /// The row of a load that has ended: `named`, with a status, and the figures and warnings that the evidence supports.
@@ -50,6 +50,7 @@ inline decode_cell judge_cell(const cell_evidence& evidence, decode_cell named) 
     if (found->drop_figures != nullptr) found->drop_figures(cell);
     cell.warnings.push_back({std::move(found->code), std::move(found->message)});
   }
+  cell.warnings.insert(cell.warnings.end(), evidence.known_doubts.begin(), evidence.known_doubts.end());
   return cell;
 }
 

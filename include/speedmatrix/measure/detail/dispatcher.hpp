@@ -69,23 +69,28 @@ class dispatcher : load_control {
     if (!advance_to(at)) return;
     request_record& request = record_on(stream);
     request.finish_reason = log_.texts.add(finish_reason);
+    request.finished_in_window = log_.window.contains(at) && request.answered();
     if (!request.answered()) return fail(stream, {.reason = "A reply ended without a single token."});
-    request.reply = meter_.reply(stream);
-    request.outcome = request_outcome::finished;
-    request.ended = at;
-    request.finished_in_window = log_.window.contains(at);
-    last_token_ = std::max(last_token_, request.reply.whole.last);
-    workload_->on_result(result_on(stream), text, *this);
-    streams_.release(stream);
-    on_time(at);
+    end_request(stream, request_outcome::finished);
+    go_on_after(stream, text);
   }
 
-  /// The first request that fails ends the load. False if it had ended already.
-  bool on_failed(std::size_t stream, time_point at, std::string_view finish_reason, early_end fault) {
+  /// Past the error budget, this ends the load. Else the stream rests as long as the server asked. False if the load
+  /// had ended already.
+  bool on_failed(std::size_t stream, time_point at, std::string_view finish_reason, early_end fault,
+                 nanoseconds rest = {}) {
     if (!advance_to(at)) return false;
     record_on(stream).finish_reason = log_.texts.add(finish_reason);
-    fail(stream, std::move(fault));
+    fail(stream, std::move(fault), rest);
     return true;
+  }
+
+  /// The server will never take this request, and that is no fault of the server's.
+  void on_skipped(std::size_t stream, time_point at, const std::string& reason) {
+    if (!advance_to(at)) return;
+    end_request(stream, request_outcome::skipped, reason);
+    --log_.errors.sent;
+    go_on_after(stream, {});
   }
 
   /// The first call starts the load.
@@ -169,7 +174,7 @@ class dispatcher : load_control {
     request_record& request = record_on(stream);
     request.reply = meter_.reply(stream);
     request.outcome = request_outcome::cancelled;
-    limits_.clock.on_first_token(at);
+    limits_.clock.on_wait_ended(at);
     log_.most_decoding = std::max(log_.most_decoding, decoding());
     workload_->on_first_token(result_on(stream), *this);
     needs_update_ = true;  // Not from here: the meter is still in the middle of this event.
@@ -200,12 +205,15 @@ class dispatcher : load_control {
   }
 
   void start_waiting_requests() {
+    streams_.end_rests(now_);
     if (now_ >= log_.window.end && log_.shape.grace <= nanoseconds{}) return;
     while (!queue_.empty() && streams_.has_free()) {
       auto [id, spec] = queue_.take();
       request_record& request = log_.requests[id];
-      request.opening = streams_.busy() == streams_.opened();
+      const std::size_t opened = streams_.opened();
       const std::size_t stream = streams_.take(id, std::move(spec));
+      request.opening = stream == opened;
+      ++log_.errors.sent;
       request.stream = static_cast<int>(stream);
       request.sent = now_;
       meter_.begin_reply(stream);
@@ -252,14 +260,16 @@ class dispatcher : load_control {
                                                    grouped(log_.shape.streams) + " streams, and another got" + wait});
     }
     if (const auto stream = limits_.find_stalled(streams_, meter_, now_)) {
-      fail(*stream, {.reason = "A stream stalled: nothing came for " + seconds_text(log_.options.stall_timeout) +
-                               " after " + counted(meter_.reply(*stream).whole.tokens, "token") + '.'});
+      const std::string reason = "A stream stalled: nothing came for " + seconds_text(log_.options.stall_timeout) +
+                                 " after " + counted(meter_.reply(*stream).whole.tokens, "token") + '.';
+      end_request(*stream, request_outcome::failed, reason);
+      stop({.reason = reason});
     }
   }
 
   time_point earliest_deadline() const {
     const time_window& window = log_.window;
-    time_point deadline = limits_.next_deadline(log_);
+    time_point deadline = std::min(limits_.next_deadline(log_), streams_.next_rest_end());
     const auto consider = [&deadline](time_point at) { deadline = std::min(deadline, at); };
     if (phase_ == scheduler_phase::finishing) return std::min(deadline, window.end + log_.shape.grace);
     consider(schedule_.next_due());
@@ -269,11 +279,41 @@ class dispatcher : load_control {
     return deadline;
   }
 
-  void fail(std::size_t stream, early_end fault) {
+  void end_request(std::size_t stream, request_outcome outcome, std::string_view error = {}) {
     request_record& request = record_on(stream);
-    request.outcome = request_outcome::failed;
-    request.error = log_.texts.add(fault.reason);
-    stop(std::move(fault));
+    if (request.awaits_first_token()) limits_.clock.on_wait_ended(now_);
+    if (outcome == request_outcome::failed) meter_.cut_reply(stream, now_);
+    request.reply = meter_.reply(stream);
+    request.outcome = outcome;
+    request.error = log_.texts.add(error);
+    request.ended = now_;
+    if (request.answered()) last_token_ = std::max(last_token_, request.reply.whole.last);
+  }
+
+  /// Tells the workload of the stream's request, which has ended, and frees the stream.
+  void go_on_after(std::size_t stream, std::string_view text, nanoseconds rest = {}) {
+    workload_->on_result(result_on(stream), text, *this);
+    if (rest > nanoseconds{}) {
+      streams_.rest(stream, now_ + rest);
+    } else {
+      streams_.release(stream);
+    }
+    on_time(now_);
+  }
+
+  void fail(std::size_t stream, early_end fault, nanoseconds rest = {}) {
+    end_request(stream, request_outcome::failed, fault.reason);
+    // What fails once the window has closed can't change what was measured in it.
+    if (now_ >= log_.window.end && fault.status != cell_status::looped) return go_on_after(stream, {}, rest);
+    if (fault.status != cell_status::failed) return stop(std::move(fault));
+    ++log_.errors.failed;
+    if (log_.errors.is_hopeless(log_.options.max_errors))
+      return stop({.reason = log_.errors.verdict(log_.options.max_errors, fault.reason)});
+    if (rest > log_.options.first_token_timeout) {
+      return stop({.reason = "The server asked for a wait of " + seconds_text(rest) +
+                             ", which is longer than the first-token timeout. " + fault.reason});
+    }
+    go_on_after(stream, {}, rest);
   }
 
   void finish() {
@@ -284,11 +324,12 @@ class dispatcher : load_control {
       request_record& request = log_.requests[unstarted.request];
       if (request.written || !request.awaits_first_token()) continue;  // The caller did not wait to be told.
       request.stream = request_record::none;
+      --log_.errors.sent;
       streams_.release(static_cast<std::size_t>(unstarted.stream));
     }
     streams_.for_each_busy([this](std::size_t stream, std::size_t id) {
       request_record& request = log_.requests[id];
-      meter_.cut_reply(stream, now_);
+      if (request.decoding()) meter_.cut_reply(stream, now_);
       request.reply = meter_.reply(stream);
       if (request.decoding())
         log_.final_silences[id] = limits_.clock.at(now_) - limits_.clock.at(request.reply.heard_at);

@@ -41,8 +41,8 @@ struct cell_evidence {
   const load_log& log;
   std::optional<client_usage> client{};
   server_view server{};
-  bool read_only_blocks{false};            ///< No socket read was as small as a stream that flows has now and then.
-  std::optional<warning> prompt_length{};  ///< Of the row's prompt, if it missed its context.
+  bool read_only_blocks{false};         ///< No socket read was as small as a stream that flows has now and then.
+  std::vector<warning> known_doubts{};  ///< From outside the load: its prompts, its probes and the server's state.
 };
 
 /// A reason to doubt a cell. With a status other than `valid` it loses all its figures, and otherwise gets a warning.

@@ -68,7 +68,8 @@ inline std::optional<finding> check_request_count(const cell_evidence& evidence,
 /// The requests that were due before `at`, and had not ended.
 inline std::int64_t unfinished_at(const load_log& log, time_point at) {
   return std::ranges::count_if(log.requests, [at](const request_record& request) {
-    return request.due < at && (request.finished() ? request.ended >= at : request.outcome != request_outcome::skipped);
+    return request.due < at &&
+           (request.has_ended() ? request.ended >= at : request.outcome != request_outcome::skipped);
   });
 }
 
@@ -144,11 +145,6 @@ inline std::optional<finding> check_other_traffic(const cell_evidence& evidence,
     return std::nullopt;
   return finding{"other_traffic", "The server typically ran " + typical(gauges, &gauge_sample::running) +
                                       " requests, and no more than " + grouped(ours, 0) + " were ours."};
-}
-
-inline std::optional<finding> check_prompt_length(const cell_evidence& evidence, const decode_cell& /*cell*/) {
-  if (!evidence.prompt_length) return std::nullopt;
-  return finding{evidence.prompt_length->code, evidence.prompt_length->message};
 }
 
 }  // namespace speedmatrix::detail

@@ -15,6 +15,7 @@
 #include "speedmatrix/core/plan.hpp"
 #include "speedmatrix/core/request.hpp"
 #include "speedmatrix/core/time.hpp"
+#include "speedmatrix/measure/detail/error_count.hpp"
 #include "speedmatrix/measure/detail/token_meter.hpp"
 #include "speedmatrix/measure/workload.hpp"
 
@@ -45,7 +46,7 @@ struct request_record {
   reply_count reply{};
   time_point due{};
   time_point sent{};   ///< When it got a stream, until its first byte is written.
-  time_point ended{};  ///< If it finished.
+  time_point ended{};  ///< If it finished or failed.
   int stream{none};
   int conversation{none};
   int turn{none};
@@ -61,6 +62,8 @@ struct request_record {
   bool started() const { return stream != none; }
   bool answered() const { return !reply.whole.empty(); }
   bool finished() const { return outcome == request_outcome::finished; }
+  bool failed() const { return outcome == request_outcome::failed; }
+  bool has_ended() const { return finished() || failed(); }
   bool decoding() const { return outcome == request_outcome::cancelled; }
   bool awaits_first_token() const { return started() && outcome == request_outcome::unanswered; }
 
@@ -77,6 +80,8 @@ struct load_options {
   std::optional<std::int64_t> model_length{};  ///< A request that is known to be longer is skipped.
   std::optional<double> tokens_per_event{};    ///< For streams with no running count, should none of them finish.
   std::optional<service_target> slo{};
+  std::optional<error_budget> max_errors{};
+  bool skips_long_prompts{false};  ///< A request that the server refuses for its length is skipped, and is no error.
 };
 
 /// Why a load ended before its time.
@@ -93,6 +98,7 @@ struct load_log {
   text_table texts{};
   time_window window{};
   window_tallies tallies{};
+  error_count errors{};
   int most_decoding{0};  ///< The most requests that were between first token and end at once.
 
   time_point ended_at{};

@@ -23,6 +23,19 @@ inline bool has_tokens_in_window(const load_log& log) {
   return log.window.end > log.window.start && std::ranges::any_of(log.requests, delivered);
 }
 
+inline std::optional<finding> check_request_errors(const cell_evidence& evidence, const decode_cell& cell) {
+  const load_log& log = evidence.log;
+  const auto first = std::ranges::find(log.requests, request_outcome::failed, &request_record::outcome);
+  if (first == log.requests.end()) return std::nullopt;
+  const std::string& fault = log.texts[first->error];
+  if (log.errors.exceeds(log.options.max_errors))
+    return finding{.message = log.errors.verdict(log.options.max_errors, fault), .status = cell_status::failed};
+  const error_count all{log.errors.sent, *cell.failed_requests};
+  const char* effect = log.errors.failed == 0 ? " after the window had closed, which leaves its rate as it was. "
+                                              : ", so the server carried less load than planned. ";
+  return finding{"request_errors", all.text() + effect + fault};
+}
+
 inline std::optional<finding> check_empty_window(const cell_evidence& evidence, const decode_cell& /*cell*/) {
   const load_log& log = evidence.log;
   if (has_tokens_in_window(log)) return std::nullopt;

@@ -22,7 +22,8 @@ class stall_clock {
     ++awaiting_;
   }
 
-  void on_first_token(time_point now) {
+  /// A request has got its first token, or will get none.
+  void on_wait_ended(time_point now) {
     if (--awaiting_ == 0) runs_.push_back({now, stopped_reading_});
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -16,8 +17,8 @@ class stream_pool {
   explicit stream_pool(int limit) : limit_(static_cast<std::size_t>(limit)) {}
 
   std::size_t opened() const { return streams_.size(); }
-  std::size_t busy() const { return opened() - free_.size(); }
-  bool has_free() const { return busy() < limit_; }
+  std::size_t busy() const { return opened() - free_.size() - resting_.size(); }
+  bool has_free() const { return !free_.empty() || opened() < limit_; }
 
   /// Gives the request a stream. `spec` may be null.
   std::size_t take(std::size_t request, std::unique_ptr<request_spec> spec) {
@@ -34,6 +35,18 @@ class stream_pool {
   void release(std::size_t stream) {
     streams_[stream] = {};
     free_.push_back(stream);
+  }
+
+  /// Frees the stream, but not before `until`.
+  void rest(std::size_t stream, time_point until) {
+    streams_[stream] = {};
+    resting_.emplace(until, stream);
+  }
+
+  time_point next_rest_end() const { return resting_.empty() ? time_point::max() : resting_.begin()->first; }
+
+  void end_rests(time_point now) {
+    for (; next_rest_end() <= now; resting_.erase(resting_.begin())) free_.push_back(resting_.begin()->second);
   }
 
   std::optional<std::size_t> request_on(std::size_t stream) const { return streams_[stream].request; }
@@ -57,6 +70,7 @@ class stream_pool {
   std::size_t limit_;
   std::vector<cargo> streams_;
   std::vector<std::size_t> free_;
+  std::multimap<time_point, std::size_t> resting_;
   request_spec plain_;
 };
 

@@ -30,7 +30,7 @@ inline nanoseconds first_token_wait(const load_log& log, const request_record& r
 inline nanoseconds active_time(const load_log& log, const request_record& request) {
   if (!request.answered()) return {};
   const time_point from = std::max(request.reply.whole.first, log.window.start);
-  const time_point to = request.finished() ? std::min(request.ended, log.window.end) : log.window.end;
+  const time_point to = request.has_ended() ? std::min(request.ended, log.window.end) : log.window.end;
   return std::max(to - from, nanoseconds{});
 }
 

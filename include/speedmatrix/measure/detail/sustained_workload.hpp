@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "speedmatrix/measure/workload.hpp"
 
@@ -20,8 +22,11 @@ class sustained_workload final : public workload {
   }
 
   void on_first_token(const request_result& request, load_control& load) override {
-    const bool is_first_of_its_stream = request.id < static_cast<std::size_t>(shape().streams);
-    if (!is_first_of_its_stream || ++streaming_ < shape().streams) return;
+    const auto stream = static_cast<std::size_t>(*request.stream);
+    if (stream >= has_streamed_.size()) has_streamed_.resize(stream + 1);
+    if (has_streamed_[stream]) return;
+    has_streamed_[stream] = true;
+    if (++streaming_ < shape().streams) return;
     load.open_window(load.now() + warmup_);
     load.close_window(load.now() + warmup_ + duration_);
   }
@@ -33,6 +38,7 @@ class sustained_workload final : public workload {
  private:
   nanoseconds warmup_;
   nanoseconds duration_;
+  std::vector<bool> has_streamed_;
   int streaming_{0};
 };
 

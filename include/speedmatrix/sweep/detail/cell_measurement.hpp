@@ -51,7 +51,7 @@ class cell_measurement {
 
     evidence.server = server.view(log().window.end);
     evidence.read_only_blocks = run_.replies().blocks().saw_only_blocks();
-    evidence.prompt_length = row_.wrong_length;
+    if (row_.wrong_length) evidence.known_doubts.push_back(*row_.wrong_length);
     if (run_.replies().fault()) planned.loop_excerpt = run_.replies().fault()->loop_excerpt;
     co_return judge_cell(evidence, std::move(planned));
   }
@@ -79,7 +79,8 @@ class cell_measurement {
             .replies_fill_limit = settings_.ignore_eos,
             .model_length = server_.facts.info.model_length,
             .tokens_per_event = server_.tokens_per_event,
-            .slo = settings_.slo};
+            .slo = settings_.slo,
+            .max_errors = settings_.max_errors};
   }
 
   task<std::optional<reply_fault>> warm_prompts() {

@@ -13,25 +13,9 @@
 #include "speedmatrix/protocol/detail/event_fields.hpp"
 #include "speedmatrix/protocol/detail/server_api.hpp"
 #include "speedmatrix/protocol/token_decoder.hpp"
+#include "speedmatrix/sweep/detail/reply_fault.hpp"
 
 namespace speedmatrix::detail {
-
-/// Why a reply gives no figures.
-struct reply_fault {
-  cell_status status{cell_status::failed};
-  std::string reason{};
-  int http_status{0};  ///< If the request was refused.
-  std::string loop_excerpt{};
-
-  bool mentions(std::string_view words) const { return contains(lower_case(reason), words); }
-
-  bool is_too_long() const {
-    return mentions("context length") || mentions("context size") || mentions("context window") ||
-           mentions("context_length") || mentions("too long") || mentions("maximum allowed length") ||
-           mentions("maximum model length") || mentions("max_model_len") ||  // vLLM
-           mentions("max_num_tokens") || mentions("maximum input length");   // TensorRT-LLM
-  }
-};
 
 /// Reads one stream's replies, one after another, and says what is wrong with one in plain words.
 class reply_reader {
@@ -90,8 +74,7 @@ class reply_reader {
           (events_ > 0 ? "a stream broke off after " + counted(events_, "event") + ": " : "a request failed: ") +
           api_.quoted(reply.error().message));
     }
-    if (!reply->ok())
-      return server_fault("the server refused a request with " + api_.refusal_text(*reply), reply->status);
+    if (!reply->ok()) return refusal_fault(api_, *reply);
     if (events_ > 0) return failure("a stream ended after " + counted(events_, "event") + " without a finish reason");
     if (trimmed(reply->body).empty()) return failure("the server's reply held no event");
     return server_fault("the server answered without an event stream: " +
@@ -111,19 +94,6 @@ class reply_reader {
   }
 
   static reply_fault failure(std::string clause) { return {.reason = sentence(std::move(clause))}; }
-
-  static reply_fault server_fault(std::string clause, int http_status = 0) {
-    reply_fault fault{.reason = sentence(std::move(clause)), .http_status = http_status};
-    const bool pool_is_full = fault.mentions("context size has been exceeded") ||  // llama.cpp
-                              fault.mentions("even after retracting") ||           // SGLang
-                              fault.mentions("exceeds the kv memory budget") ||    // SGLang
-                              (fault.mentions("kv cache") && (fault.mentions("full") || fault.mentions("space")));
-    if (pool_is_full) {
-      fault.status = cell_status::over_capacity;
-      fault.reason = "The KV pool was full. " + fault.reason;
-    }
-    return fault;
-  }
 
   reply_fault event_fault(const error& cause) const {
     if (cause.kind == error_kind::refused)

@@ -92,8 +92,11 @@ class worker {
       if (owner_.load_.done() || reader_.is_done()) return;
       owner_.blocks_.add(latest_read_, event.data.size(), at);
       const auto count = [&](const token_event& tokens) { owner_.load_.on_event(number_, tokens, at); };
-      if (auto fault = reader_.read(event.data, count)) fail(std::move(*fault), at);
-      if (reader_.is_done()) limit_wait_for_end(at);
+      if (auto fault = reader_.read(event.data, count)) {
+        fail(std::move(*fault), at);
+      } else if (reader_.is_done()) {
+        limit_wait_for_end(at);
+      }
       owner_.carry_out_commands();
     }
 
@@ -117,8 +120,15 @@ class worker {
     }
 
     void fail(reply_fault fault, time_point at) {
-      if (owner_.load_.on_failed(number_, at, reader_.finish_word(), {fault.status, fault.reason}))
+      dispatcher& load = owner_.load_;
+      if (load.log().options.skips_long_prompts && fault.status == cell_status::failed && fault.is_too_long()) {
+        load.on_skipped(number_, at, fault.reason);
+      } else if (load.on_failed(number_, at, reader_.finish_word(), {fault.status, fault.reason},
+                                fault.retry_after.value_or(nanoseconds{})) &&
+                 load.log().stopped) {
         owner_.fault_ = std::move(fault);
+      }
+      if (!load.done()) close();  // The stream is free for the next request. At the load's end, its owner hangs up.
     }
 
     worker& owner_;
