@@ -111,12 +111,12 @@ TEST(StallClock, CanBeReadForAnyPastMoment) {
   detail::stall_clock clock;
   clock.start(time_point());
   clock.on_request_started(time_point(2s));
-  clock.on_first_token(time_point(5s));
+  clock.on_wait_ended(time_point(5s));
   clock.on_request_started(time_point(6s));
   for (const auto& [moment, reading] : {std::pair{1s, 1s}, {3s, 2s}, {5s, 2s}, {6s, 3s}, {9s, 3s}})
     EXPECT_EQ(clock.at(time_point(moment)), reading);
   EXPECT_EQ(clock.when(4s), time_point::max());
-  clock.on_first_token(time_point(10s));
+  clock.on_wait_ended(time_point(10s));
   EXPECT_EQ(clock.when(4s), time_point(11s));
 }
 
