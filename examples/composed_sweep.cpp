@@ -32,7 +32,7 @@ void send(sse_client& client, const http_request& chat, std::size_t id, fixed_du
   auto on_event = [&, id, decoder = token_decoder(), loop = repetition_detector(), last = time_point()](
                       const sse_event& sse, time_point at) mutable {
     const result<token_event> event = decoder.decode(sse.data);
-    if (!event) return scheduler.stop(cell_status::failed, event.error().message);
+    if (!event) return scheduler.on_failed(id, at, event.error().message);
     if (loop.feed(event->reasoning) || loop.feed(event->content)) return scheduler.stop(cell_status::looped, "");
     scheduler.on_event(id, *event, at);
     if (!event->has_text()) return;
@@ -41,7 +41,7 @@ void send(sse_client& client, const http_request& chat, std::size_t id, fixed_du
   };
   client.async_stream(chat, {}, on_sent, on_event, [&, id](const result<http_response>& reply) {
     if (reply && reply->ok()) return scheduler.on_finished(id, clock::now());
-    scheduler.stop(cell_status::failed, reply ? "HTTP " + std::to_string(reply->status) : reply.error().message);
+    scheduler.on_failed(id, clock::now(), reply ? "HTTP " + std::to_string(reply->status) : reply.error().message);
   });
 }
 

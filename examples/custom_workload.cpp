@@ -47,6 +47,11 @@ int main(int argc, char** argv) {
   const auto make = [](const auto& setup) { return std::make_unique<custom::follow_up>(setup); };
   speedmatrix::sweep sweep(**server, {.contexts = {1024}, .concurrency = {1, 4}, .sustained = false, .max_tokens = 32},
                            {.workloads = {{"follow_up", make}}});
-  sweep.start([](auto run) { std::cout << (run ? *speedmatrix::render_report(*run) : run.error().message + '\n'); });
+  bool measured = false;
+  sweep.start([&measured](auto run) {
+    std::cout << (run ? *speedmatrix::render_report(*run) : run.error().message + '\n');
+    measured = run && run->decode.back().status == speedmatrix::cell_status::valid;
+  });
   io.run();
+  return measured ? 0 : 1;
 }

@@ -81,6 +81,21 @@ class RequestsOutputTest(ProgramTest):
             self.call(f"{SIMULATED} {FILES} --resume")
             self.assertCountEqual(self.text().lstrip("\ufeff").splitlines(), whole.splitlines())
 
+    def test_resuming_never_drops_or_adopts_the_lines_of_another_run(self) -> None:
+        search = f"{SIMULATED} --slo ttft=1s --search {FILES}"
+        self.call(search)
+        ours = self.text()
+        last = self.records()[-1]
+        others = {
+            '{"my":"precious"}': "is no request of this run",
+            json.dumps({**last, "context": 77}): "is no request of this run",
+            json.dumps({**next(r for r in self.records() if r["concurrency"] == 2), "window_tokens": 5}): "another run",
+        }
+        for line, cause in others.items():
+            (self.folder / "q.jsonl").write_text(ours + line)
+            self.assertIn(cause, self.refusal(f"{search} --resume"))
+            self.assertEqual(self.text(), ours + line)
+
     def test_an_interrupted_cell_keeps_its_lines(self) -> None:
         server = self.serve()
         run = self.start(f"speedmatrix run --url {server.url} {QUICK} --duration 600 {FILES}")

@@ -46,6 +46,26 @@ TEST(SchedulerLimits, NoFirstTokenWhileOthersDecodeIsOverCapacity) {
   EXPECT_THAT(cell.reason, HasSubstr("ran 4 of 8 streams"));
 }
 
+TEST(SchedulerLimits, ALostRequestIsAFailureWhereTheServerHadRoom) {
+  for (const std::size_t lost : {2U, 5U}) {  // One of the opening wave, and a restart.
+    const decode_cell cell =
+        play(fixed_duration_scheduler({.concurrency = 4, .duration = 300s}), [lost](std::size_t id, time_point) {
+          return paced_reply{.first_token = id == lost ? 1000s : 1s, .gap = 1s, .tokens = 30};
+        });
+    EXPECT_EQ(cell.status, cell_status::failed);
+    EXPECT_THAT(cell.reason, HasSubstr("though the server had room"));
+  }
+}
+
+TEST(SchedulerLimits, AFailedRequestIsRecordedAsSuch) {
+  fixed_duration_scheduler scheduler({});
+  scheduler.start(time_point());
+  scheduler.on_failed(scheduler.next_command()->request, time_point(1s), "HTTP 500");
+  EXPECT_EQ(scheduler.summary().reason, "HTTP 500");
+  EXPECT_EQ(scheduler.summary().failed_requests, 1);
+  EXPECT_EQ(scheduler.requests().at(0).error, "HTTP 500");
+}
+
 TEST(SchedulerLimits, AReplyWithoutATokenIsAFailure) {
   fixed_duration_scheduler scheduler({});
   scheduler.start(time_point());

@@ -201,8 +201,27 @@ TEST_F(OwnWorkload, ABadRecipeIsRefusedBeforeAnythingIsSent) {
   EXPECT_THAT(refusal({"burst", make}), HasSubstr("is taken"));
   EXPECT_THAT(refusal({"prefill", make}), HasSubstr("is taken"));
   EXPECT_THAT(refusal({"mine"}), HasSubstr("no function"));
-  EXPECT_THAT(refusal({"mine", make, [](const plan&) { return std::vector<decode_cell>(1); }}), HasSubstr("a column"));
   EXPECT_THAT(server.paths, IsEmpty());
+  const auto nameless = [](const plan& fitted) { return std::vector<decode_cell>(fitted.max_tokens ? 1 : 0); };
+  settings.max_tokens.reset();
+  EXPECT_THAT(refusal({"mine", make, nameless}), HasSubstr("a column"));
+  EXPECT_THAT(server.completions, IsEmpty());
+}
+
+TEST_F(OwnWorkload, OneWithoutAStreamIsNamedInTheException) {
+  const auto make = [](const workload_setup&) {
+    return std::make_unique<scripted>(load_shape{.streams = 0}, nullptr, nullptr);
+  };
+  EXPECT_THAT([&] { measure({"mine", make}); }, ThrowsMessage<std::invalid_argument>(HasSubstr("\"mine\" needs")));
+}
+
+TEST_F(OwnWorkload, PausesBetweenRequestsAreNoQueue) {
+  settings.concurrency = {8};
+  const auto begin = [](load_control& load) {
+    load.open_window(load.now());
+    for (int i = 0; i < 10; ++i) load.send({.due = load.now() + i * 4s});
+  };
+  EXPECT_THAT(warning_codes(measure(recipe(begin)).decode.at(0)), IsEmpty());
 }
 
 }  // namespace speedmatrix::own_workload_test

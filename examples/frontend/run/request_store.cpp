@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <fstream>
+#include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "frontend/cli/command_line.hpp"
@@ -16,15 +18,33 @@
 namespace speedmatrix::frontend {
 namespace {
 
+/// The run's own row for the one that a line names.
+const decode_cell* find_row(const sweep_result& planned, const decode_cell& row) {
+  const auto cell = std::ranges::lower_bound(planned.decode, row.key(), {}, &decode_cell::key);
+  return cell != planned.decode.end() && cell->key() == row.key() ? &*cell : nullptr;
+}
+
+/// A search adds its rows as it goes, so the result may not have the one that was under way.
+bool could_be_searched(const plan& settings, const decode_cell& row) {
+  const bool mode_is_run = row.mode == load_mode::burst ? settings.burst.has_value()
+                                                        : row.mode == load_mode::sustained && settings.sustained;
+  return settings.search && mode_is_run && std::ranges::count(settings.contexts, row.context) > 0 &&
+         row.concurrency <= settings.concurrency.back();
+}
+
 /// Whether a resumed run keeps that row. Nothing if it is no row of this run.
 std::optional<bool> keeps_row(const sweep_result& planned, const decode_cell& row) {
   if (row.mode == load_mode::prefill) {
     const auto point = std::ranges::find(planned.prefill, row.context, &prefill_point::context);
     return point == planned.prefill.end() ? std::nullopt : std::optional(!point->pending);
   }
-  const auto cell = std::ranges::lower_bound(planned.decode, row.key(), {}, &decode_cell::key);
-  if (cell != planned.decode.end() && cell->key() == row.key()) return !cell->pending;
-  return planned.run.settings.search ? std::optional(false) : std::nullopt;  // A search adds its rows as it goes.
+  if (const decode_cell* cell = find_row(planned, row)) return !cell->pending;
+  return could_be_searched(planned.run.settings, row) ? std::optional(false) : std::nullopt;
+}
+
+bool starts_like_a_request(std::string_view line) {
+  constexpr std::string_view opening = R"({"mode":")";
+  return line.starts_with(opening) || opening.starts_with(line);
 }
 
 /// For each line of the file, whether it stays.
@@ -33,16 +53,22 @@ result<std::vector<bool>> lines_to_keep(const std::string& path, const sweep_res
     return usage_error("can't resume '" + detail::excerpt(path) + "': " + cause);
   };
   std::vector<bool> kept;
+  std::map<const decode_cell*, double> tokens;
   std::ifstream file(path, std::ios::binary);
   for (std::string line; std::getline(file, line);) {
     const std::optional<decode_cell> row = detail::row_of_request_line(line);
     const std::optional<bool> keeps = row ? keeps_row(planned, *row) : std::nullopt;
-    const bool cut_by_a_crash = !row && file.eof() && line.starts_with('{');
+    const bool cut_by_a_crash = !row && file.eof() && starts_like_a_request(line);
     if (!keeps && !cut_by_a_crash && !detail::trimmed(line).empty())
       return refusal("line " + detail::grouped(kept.size() + 1) + " is no request of this run");
     kept.push_back(keeps.value_or(false));
+    if (kept.back()) tokens[find_row(planned, *row)] += static_cast<double>(row->output_tokens.value_or(0));
   }
   if (!file.eof()) return refusal("it can't be read");
+  for (const auto& [cell, sum] : tokens) {
+    if (cell != nullptr && cell->output_tokens && static_cast<double>(*cell->output_tokens) != sum)
+      return refusal("its lines don't add up to the result's rows, so they are from another run");
+  }
   return kept;
 }
 

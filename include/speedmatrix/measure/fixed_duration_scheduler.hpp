@@ -63,9 +63,15 @@ class fixed_duration_scheduler {
     if (const auto stream = stream_of(request, at)) dispatcher_.on_finished(*stream, at, {}, {});
   }
 
+  /// Records the request as failed, and ends the cell with that reason.
+  void on_failed(std::size_t request, time_point at, std::string reason) {
+    if (const auto stream = stream_of(request, at))
+      dispatcher_.on_failed(*stream, at, {}, {.reason = std::move(reason)});
+  }
+
   void on_time(time_point now) { dispatcher_.on_time(now); }
 
-  /// Ends the cell without figures: a request failed, its text looped, or the user gave up. The first verdict stands.
+  /// Ends the cell without figures: a text looped, or the user gave up. The first verdict stands.
   void stop(cell_status status, std::string reason) { dispatcher_.stop({status, std::move(reason)}); }
 
   std::optional<scheduler_command> next_command() { return dispatcher_.next_command(); }

@@ -70,9 +70,10 @@ inline void visit_fields(request_row& row, record_reader& field) {
   field("context", row.cell.context, key_rule::required);
   field("concurrency", row.cell.concurrency);
   field("request_rate", row.cell.request_rate);
+  field("window_tokens", row.cell.output_tokens);
 }
 
-/// The row that a line of the file belongs to, if it is such a line.
+/// The row that a line of the file belongs to, with that request's share of its tokens, if it is such a line.
 inline std::optional<decode_cell> row_of_request_line(std::string_view line) {
   const json_reading record = read_json(line, 1000);
   request_row row;

@@ -6,7 +6,6 @@
 #include <deque>
 #include <memory>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,6 +14,7 @@
 #include "speedmatrix/measure/detail/early_close.hpp"
 #include "speedmatrix/measure/detail/limit_watch.hpp"
 #include "speedmatrix/measure/detail/load_log.hpp"
+#include "speedmatrix/measure/detail/load_rules.hpp"
 #include "speedmatrix/measure/detail/request_queue.hpp"
 #include "speedmatrix/measure/detail/request_results.hpp"
 #include "speedmatrix/measure/detail/stream_pool.hpp"
@@ -23,16 +23,6 @@
 #include "speedmatrix/measure/workload.hpp"
 
 namespace speedmatrix::detail {
-
-/// Why the server could not take this request, or nothing. The length of literal text is not known here.
-inline std::string reason_to_skip(const request_spec& request, const load_options& options) {
-  const int max_tokens = request.max_tokens.value_or(options.max_tokens.value_or(1));
-  if (max_tokens < 1) return "It asks for no output.";
-  double tokens = max_tokens;
-  for (const prompt_segment& segment : request.prompt) tokens += segment.text ? 0 : static_cast<double>(segment.tokens);
-  if (!options.model_length || tokens <= static_cast<double>(*options.model_length)) return {};
-  return "Its prompt and output limit don't fit the model's length of " + grouped(*options.model_length) + '.';
-}
 
 /// Runs any workload: gives its requests streams, holds them to the time limits, keeps the window, and writes the log.
 /// It does no I/O and reads no clock.
@@ -43,11 +33,9 @@ class dispatcher : load_control {
  public:
   dispatcher(std::unique_ptr<workload> load, const load_options& options)
       : workload_(std::move(load)),
-        log_{.shape = workload_->shape(), .options = options},
+        log_(empty_log(workload_->shape(), options)),
         streams_(log_.shape.streams),
-        limits_(options.stall_timeout, log_.shape.open ? std::nullopt : std::optional(options.first_token_timeout)) {
-    if (log_.shape.streams < 1) throw std::invalid_argument("a load needs at least one stream");
-  }
+        limits_(log_.options.stall_timeout) {}
 
   void on_sent(std::size_t stream, time_point at) {
     const bool running = advance_to(at);
@@ -98,7 +86,8 @@ class dispatcher : load_control {
     if (done()) return;
     now_ = now;
     needs_update_ = false;
-    if (!std::exchange(started_, true)) {
+    if (!started_at_) {
+      started_at_ = now;
       limits_.clock.start(now);
       workload_->start(*this);
     }
@@ -135,22 +124,24 @@ class dispatcher : load_control {
   const load_log& log() const { return log_; }
 
  private:
-  /// A workload that answers each skipped request with another would never let time move on.
-  static constexpr int most_skipped_at_once = 100'000;
+  /// A workload that answers each due or skipped request with another at once would never let time move on.
+  static constexpr std::size_t longest_chain = 100'000;
 
   time_point now() const override { return now_; }
 
   void send(request_spec request) override {
-    request.due = request.due.value_or(now_);
+    request.due = std::clamp(request.due.value_or(now_), *started_at_, now_ + forever);
     schedule_.add(std::move(request));
   }
 
   void open_window(time_point at) override {
-    if (!log_.window.has_start()) set_window({std::max(at, now_), log_.window.end});
+    if (!log_.window.has_start()) set_window({std::clamp(at, now_, now_ + forever), log_.window.end});
   }
 
   void close_window(time_point at) override {
-    if (!log_.window.has_end()) set_window({log_.window.start, std::max(at, now_)});
+    if (log_.window.has_end()) return;
+    set_window({log_.window.start, std::clamp(at, now_, now_ + 3 * forever)});
+    if (now_ > log_.window.start) judged_slices_ = whole_slices();  // A window can't close in the past.
   }
 
   void set_window(time_window window) { meter_.set_window(log_.window = window); }
@@ -181,10 +172,15 @@ class dispatcher : load_control {
   }
 
   void admit_due_requests() {
-    for (int skipped = 0; schedule_.next_due() <= now_ && schedule_.next_due() < log_.window.end;) {
+    const std::size_t most_at_once = schedule_.size() + longest_chain;
+    for (std::size_t at_once = 0; schedule_.next_due() <= now_ && schedule_.next_due() < log_.window.end;) {
       request_spec spec = schedule_.take();
       const std::size_t id = log_.requests.size();
       const std::string obstacle = reason_to_skip(spec, log_.options);
+      if (id > 0 && *spec.due <= log_.requests.back().due && ++at_once > most_at_once) {
+        return stop({.reason = obstacle.empty() ? "The workload sent one request after another for the same moment."
+                                                : "One request after another was skipped. " + obstacle});
+      }
       log_.requests.push_back(
           {.due = *spec.due,
            .conversation = spec.conversation.value_or(request_record::none),
@@ -196,10 +192,8 @@ class dispatcher : load_control {
       workload_->on_due(result_so_far(id), *this);
       if (obstacle.empty()) {
         queue_.add(id, std::move(spec));
-      } else if (++skipped < most_skipped_at_once) {
-        workload_->on_result(result_so_far(id), {}, *this);
       } else {
-        return stop({.reason = "One request after another was skipped. " + obstacle});
+        workload_->on_result(result_so_far(id), {}, *this);
       }
     }
   }
@@ -242,23 +236,20 @@ class dispatcher : load_control {
     return log_.shape.precision && log_.window.has_end() && phase_ == scheduler_phase::measuring;
   }
 
+  std::int64_t whole_slices() const { return (now_ - log_.window.start) / meter_.tallies().slices.width(); }
+
   void close_if_precise() {
     const rate_slices& slices = meter_.tallies().slices;
-    const std::int64_t whole_slices = (now_ - log_.window.start) / slices.width();
-    if (std::exchange(judged_slices_, whole_slices) == whole_slices) return;
+    if (std::exchange(judged_slices_, whole_slices()) == whole_slices()) return;
     streams_.for_each_busy(
         [this](std::size_t stream, std::size_t id) { log_.requests[id].reply = meter_.reply(stream); });
-    const nanoseconds elapsed = whole_slices * slices.width();
+    const nanoseconds elapsed = judged_slices_ * slices.width();
     if (is_precise_enough(slices.rates(elapsed), log_)) set_window({log_.window.start, log_.window.start + elapsed});
   }
 
   void enforce_limits() {
-    if (limits_.first_token_is_late(log_, now_)) {
-      const std::string wait = " no first token within " + seconds_text(log_.options.first_token_timeout) + '.';
-      if (decoding() == 0) return stop({.reason = "A request got" + wait});
-      return stop({cell_status::over_capacity, "The server ran " + grouped(decoding()) + " of " +
-                                                   grouped(log_.shape.streams) + " streams, and another got" + wait});
-    }
+    if (auto late = limits_.late_first_token(log_, decoding(), now_)) return stop(std::move(*late));
+    if (auto late = limits_.late_window(log_, now_)) return stop(std::move(*late));
     if (const auto stream = limits_.find_stalled(streams_, meter_, now_)) {
       const std::string reason = "A stream stalled: nothing came for " + seconds_text(log_.options.stall_timeout) +
                                  " after " + counted(meter_.reply(*stream).whole.tokens, "token") + '.';
@@ -287,6 +278,7 @@ class dispatcher : load_control {
     request.outcome = outcome;
     request.error = log_.texts.add(error);
     request.ended = now_;
+    if (request.measured()) limits_.on_measured_request_ended(now_);
     if (request.answered()) last_token_ = std::max(last_token_, request.reply.whole.last);
   }
 
@@ -349,11 +341,11 @@ class dispatcher : load_control {
   limit_watch limits_;
   std::deque<scheduler_command> commands_;
   scheduler_phase phase_{scheduler_phase::starting};
+  std::optional<time_point> started_at_;
   time_point now_{};
   time_point deadline_{time_point::max()};
   time_point last_token_{time_point::min()};  ///< Of the requests that have finished.
   std::int64_t judged_slices_{0};
-  bool started_{false};
   bool needs_update_{false};
 };
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <string>
 
+#include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/time.hpp"
 #include "speedmatrix/measure/detail/load_log.hpp"
 #include "speedmatrix/measure/detail/stall_clock.hpp"
@@ -12,18 +14,35 @@
 
 namespace speedmatrix::detail {
 
-/// Notices a request that gets no first token in time, or falls silent. It looks only when one can have.
+/// Notices a request that gets no first token in time or falls silent, and a window that never opens. It looks only
+/// when one of those can have happened.
 class limit_watch {
  public:
-  limit_watch(nanoseconds stall_limit, std::optional<nanoseconds> first_token_limit)
-      : stall_limit_(stall_limit), first_token_limit_(first_token_limit), next_look_(stall_limit) {}
+  explicit limit_watch(nanoseconds stall_limit) : stall_limit_(stall_limit), next_look_(stall_limit) {}
 
   stall_clock clock;
 
-  /// Whether the request that has waited longest for its first token has waited too long.
-  bool first_token_is_late(const load_log& log, time_point now) {
+  void on_measured_request_ended(time_point now) { first_end_ = std::min(first_end_, now); }
+
+  /// The verdict, if the request that has waited longest for its first token has waited too long.
+  std::optional<early_end> late_first_token(const load_log& log, int decoding, time_point now) {
     while (oldest_ < log.requests.size() && log.requests[oldest_].outcome != request_outcome::unanswered) ++oldest_;
-    return now >= first_token_deadline(log);
+    if (now < first_token_deadline(log)) return std::nullopt;
+    const std::string wait = " no first token within " + seconds_text(log.options.first_token_timeout);
+    if (decoding == 0) return early_end{.reason = "A request got" + wait + '.'};
+    if (had_room_for_oldest(log))
+      return early_end{.reason = "A request got" + wait + ", though the server had room for it and served others."};
+    return early_end{cell_status::over_capacity, "The server ran " + grouped(decoding) + " of " +
+                                                     grouped(log.shape.streams) + " streams, and another got" + wait +
+                                                     '.'};
+  }
+
+  /// A load that renews its requests and never opens its window would run for ever.
+  std::optional<early_end> late_window(const load_log& log, time_point now) const {
+    if (log.window.has_start() || now <= first_end_ || now - first_end_ <= log.options.first_token_timeout)
+      return std::nullopt;
+    return early_end{.reason = "Requests had been ending for " + seconds_text(log.options.first_token_timeout) +
+                               ", and the load had still not opened its window."};
   }
 
   /// A stream that has been silent for the whole limit, if there is one.
@@ -40,19 +59,29 @@ class limit_watch {
     return stalled;
   }
 
-  /// When to ask the two questions again.
+  /// When to ask about first tokens and stalls again.
   time_point next_deadline(const load_log& log) const {
     return std::min(first_token_deadline(log), clock.when(next_look_));
   }
 
  private:
+  /// An open load reports a long wait and goes on, if the end of its window bounds that wait.
   time_point first_token_deadline(const load_log& log) const {
-    const bool watched = first_token_limit_ && oldest_ < log.requests.size() && log.requests[oldest_].started();
-    return watched ? log.requests[oldest_].sent + *first_token_limit_ : time_point::max();
+    if (log.shape.open && log.window.has_end()) return time_point::max();
+    const bool watched = oldest_ < log.requests.size() && log.requests[oldest_].started();
+    return watched ? log.requests[oldest_].sent + log.options.first_token_timeout : time_point::max();
+  }
+
+  /// The server has run every stream at once, or has answered a later request in its place. Requests of the opening
+  /// wave don't show that: they reach the server in any order.
+  bool had_room_for_oldest(const load_log& log) const {
+    const auto overtook = [](const request_record& later) { return later.answered() && !later.opening; };
+    return log.most_decoding >= log.shape.streams ||
+           std::any_of(log.requests.begin() + static_cast<std::ptrdiff_t>(oldest_), log.requests.end(), overtook);
   }
 
   nanoseconds stall_limit_;
-  std::optional<nanoseconds> first_token_limit_;
+  time_point first_end_{time_point::max()};
   nanoseconds next_look_;  ///< On the stall clock. Nothing can have stalled before it.
   std::size_t oldest_{0};
 };

@@ -44,8 +44,9 @@ inline std::optional<finding> check_streams_filled(const cell_evidence& evidence
   }
   const auto ran_all = [](const gauge_sample& sample) { return sample.running >= 0.9 * sample.ours; };
   if (in_most_samples(gauges, ran_all) || !cell.time_between_tokens_ms) return std::nullopt;
-  const std::int64_t streams =
-      std::min<std::int64_t>(log.shape.streams, std::ranges::count_if(log.requests, &request_record::measured));
+  // A workload with pauses may never have needed all its streams.
+  const std::int64_t streams = std::min(std::ranges::count_if(log.requests, &request_record::opening),
+                                        std::ranges::count_if(log.requests, &request_record::measured));
   if (std::int64_t{log.most_decoding} * 10 >= streams * 9) return std::nullopt;
   return finding{"under_filled", "At most " + grouped(log.most_decoding) + " of " + grouped(streams) +
                                      " streams ran at once; the server queued the rest."};

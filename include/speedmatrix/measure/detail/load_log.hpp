@@ -81,6 +81,7 @@ struct load_options {
   std::optional<double> tokens_per_event{};    ///< For streams with no running count, should none of them finish.
   std::optional<service_target> slo{};
   std::optional<error_budget> max_errors{};
+  std::int64_t plan_prompt_tokens{0};  ///< The prompt of a request that names none, where its length is known.
   bool skips_long_prompts{false};  ///< A request that the server refuses for its length is skipped, and is no error.
 };
 

@@ -26,6 +26,7 @@ class request_schedule {
   }
 
   bool empty() const { return heap_.empty(); }
+  std::size_t size() const { return heap_.size(); }
   time_point next_due() const { return empty() ? time_point::max() : *heap_.front().request.due; }
 
   request_spec take() {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "speedmatrix/measure/detail/load_rules.hpp"
 #include "speedmatrix/measure/workload.hpp"
 
 namespace speedmatrix::detail {
@@ -15,7 +16,9 @@ namespace speedmatrix::detail {
 class sustained_workload final : public workload {
  public:
   sustained_workload(int streams, nanoseconds warmup, nanoseconds duration, std::optional<double> precision)
-      : workload({.streams = streams, .precision = precision}), warmup_(warmup), duration_(duration) {}
+      : workload({.streams = streams, .precision = precision}),
+        warmup_(bounded(warmup)),
+        duration_(bounded(duration)) {}
 
   void start(load_control& load) override {
     for (int stream = 0; stream < shape().streams; ++stream) load.send({});

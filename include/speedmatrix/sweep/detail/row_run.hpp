@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,6 +12,7 @@
 #include "speedmatrix/measure/detail/request_results.hpp"
 #include "speedmatrix/sweep/detail/cell_measurement.hpp"
 #include "speedmatrix/sweep/detail/discovery.hpp"
+#include "speedmatrix/sweep/detail/recipe_rules.hpp"
 #include "speedmatrix/sweep/detail/row_layout.hpp"
 #include "speedmatrix/sweep/detail/run_record.hpp"
 #include "speedmatrix/sweep/detail/time_estimate.hpp"
@@ -125,7 +125,8 @@ class row_run {
 
   /// A cell that was interrupted stays pending. Its requests are reported all the same.
   task<decode_cell> measure(const workload_recipe& recipe, const decode_cell& planned) {
-    cell_measurement measurement(with_.server, settings(), with_.source, *row_, make_workload(recipe, planned));
+    cell_measurement measurement(with_.server, settings(), with_.source, *row_,
+                                 make_workload(recipe, {settings(), planned}));
     decode_cell cell = co_await measurement.run(planned, with_.gauges, with_.progress);
     const load_log& log = measurement.log();
     if (with_.server.api.interrupted() && cell.status == cell_status::not_run) cell = planned;
@@ -140,12 +141,6 @@ class row_run {
       with_.observer.on_request(request, cell, time_origin(log));
     });
     co_return cell;
-  }
-
-  std::unique_ptr<workload> make_workload(const workload_recipe& recipe, const decode_cell& cell) const {
-    std::unique_ptr<workload> made = recipe.make({settings(), cell});
-    if (!made) throw std::invalid_argument("the recipe of \"" + recipe.mode + "\" made no workload");
-    return made;
   }
 
   /// Once a cell has been found over capacity, those that ask at least as much are skipped.
@@ -171,7 +166,8 @@ class row_run {
     if (highest < settings().concurrency.back()) with_.record.row_of(cell_at(highest + 1));  // It shows the bound.
     // A load can show no more users than it has requests.
     if (highest > 0)
-      highest = std::min(highest, make_workload(recipe, cell_at(highest))->shape().requests.value_or(highest));
+      highest =
+          std::min(highest, make_workload(recipe, {settings(), cell_at(highest)})->shape().requests.value_or(highest));
 
     for (int meets = 0, misses = highest + 1; misses - meets > 1 && !with_.server.is_closed();) {
       const decode_cell planned = cell_at(meets + (misses - meets) / 2);

@@ -100,6 +100,7 @@ class sweep_run {
 
   result<void> make_plan() {
     if (auto fitted = fit_plan(server_, record_, wanted_); !fitted) return fitted;
+    if (auto sound = check_columns(record_.settings(), recipes_); !sound) return sound;
     record_.data.prefill = layout_.prefill_points();
     record_.data.decode = layout_.cells();
     return options_.resume_from ? resume(record_, *options_.resume_from, server_.api) : result<void>();
