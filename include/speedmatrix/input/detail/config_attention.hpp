@@ -39,6 +39,17 @@ inline json family_defaults(const std::string& family) {
   return json::object();
 }
 
+/// The fields of each object such as MiniMax-M3's "sparse_attention_config", named "outer.inner".
+inline json nested_sparse_fields(const json& config) {
+  json nested = json::object();
+  for (auto outer = config.begin(); outer != config.end(); ++outer) {
+    if (!outer->is_object() || !contains(outer.key(), "sparse")) continue;
+    const std::string prefix = excerpt(outer.key(), 40) + '.';
+    for (auto inner = outer->begin(); inner != outer->end(); ++inner) nested[prefix + inner.key()] = *inner;
+  }
+  return nested;
+}
+
 /// The language model's fields in one flat object, with its family's defaults.
 inline config_fields language_fields(const json& config) {
   const json own = language_part(config);
@@ -47,6 +58,8 @@ inline config_fields language_fields(const json& config) {
                                      std::pair{"linear_attn_config", "full_attn_layers"}}) {
     if (own.contains(outer) && own[outer].contains(inner)) flat[inner] = own[outer][inner];
   }
+  flat.update(nested_sparse_fields(config));  // Servers also look for them beside the language model's part.
+  flat.update(nested_sparse_fields(own));
   flat.update(own);
   return config_fields(std::move(flat));
 }
@@ -68,7 +81,9 @@ inline void refuse_unusual_caches(config_fields& fields) {
                 {"per_layer_config", "block_configs", "global_head_dim", "global_key_value", "swa_head_dim",
                  "swa_num_key_value", "key_value_heads_per_layer"},
                 "its layers differ in their KV heads");
-  refuse_fields(fields, {"index_head_dim", "index_topk", "indexer_", "compress_rat"},
+  refuse_fields(fields,
+                {"index_head_dim", "index_topk", "indexer_", "compress_rat", "sparse_index", "sparse_topk",
+                 "sparse_attention_freq", "use_sparse_attention"},
                 "its sparse attention has a cache of its own");
   refuse_fields(fields, {"cross_attention_layers", "cross_layer_interval"}, "some of its layers attend to images");
   refuse_fields(fields, {"_loops", "loop_num", "total_ut_steps", "_cycles"}, "it runs its layers more than once");
