@@ -64,6 +64,7 @@ class LlamaServerTest(LiveTest):
         flags = "--contexts 400,512 --skip-prefill --concurrency 1,4 --max-tokens 300 --request-count 4"
         result = self.sweep(url, flags)
         self.assertEqual(result["engine"]["kv_budget"], 4096)  # It doesn't say that its slots share 1,024.
+        self.assertEqual(result["engine"]["kv_budget_source"], "estimate")
         self.assertEqual(self.statuses(), ["valid", "over_capacity"] * 2)
         self.assertIn("The KV pool was full", result["decode"][1]["reason"])
         self.assertIn("Not tried", result["decode"][3]["reason"])

@@ -41,8 +41,8 @@ struct engine_info {
 
   std::optional<std::int64_t> model_length{};
   std::optional<std::int64_t> kv_budget{};  ///< Tokens, over all requests.
-  std::string kv_budget_source{};           ///< "given", "server" or "geometry".
-  std::optional<int> running_limit{};       ///< Requests that it runs at once.
+  std::string kv_budget_source{};      ///< "given", "server", "estimate" (from the server's figures) or "geometry".
+  std::optional<int> running_limit{};  ///< Requests that it runs at once.
   std::optional<bool> prompt_cache{};
   std::string speculation{};  ///< The algorithm, or "off".
 

@@ -40,8 +40,7 @@ class llama_cpp final : public engine {
     if (speculates.is_boolean()) info.speculation = speculates.get<bool>() ? "on" : "off";
     one_token_a_step_ = info.speculation == "off";
 
-    // It doesn't say whether the slots share one pool. If they do, the cell that fills it says so.
-    if (info.model_length && info.running_limit) facts.kv_pools = {*info.model_length * *info.running_limit};
+    if (info.model_length && info.running_limit) estimate_budget(*info.model_length, *info.running_limit, facts);
     co_return true;
   }
 
@@ -84,6 +83,15 @@ class llama_cpp final : public engine {
   }
 
  private:
+  /// Its replies are the same with `--kv-unified` and without. If the slots do share, the cell that fills them says so.
+  static void estimate_budget(std::int64_t length, int slots, server_facts& facts) {
+    facts.kv_pools = {length * slots};
+    if (slots == 1) return;
+    facts.kv_pools_doubt = "it is " + counted(slots, "slot") + " × " + counted(length, "token") +
+                           ", but llama.cpp doesn't say whether its slots share one pool, which may hold as few as " +
+                           grouped(length);
+  }
+
   static std::string query_value(std::string_view text) {
     std::string encoded;
     for (const char c : text) {

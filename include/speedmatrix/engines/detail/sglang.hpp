@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <chrono>
@@ -122,6 +123,8 @@ class sglang final : public engine {
     const int ranks = plausible_limit(json_at(server, "dp_size")).value_or(1);
     if (facts.kv_pools.empty() && pool_of_a_rank)
       facts.kv_pools.assign(static_cast<std::size_t>(ranks), *pool_of_a_rank);
+
+    facts.replicas = std::max(ranks, static_cast<int>(facts.kv_pools.size()));
 
     // Decode context parallelism spreads each request over its ranks. Before 0.5.21 each reported only its own share.
     if (release_of(facts.info.version) < release{0, 5, 21}) {

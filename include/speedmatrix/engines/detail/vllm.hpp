@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -64,6 +67,7 @@ class vllm final : public engine {
     const std::vector<const metric_sample*> configs = metrics.by_rank("cache_config_info");
     if (configs.empty()) return;
     engines_ = static_cast<std::int64_t>(configs.size());
+    facts.replicas = static_cast<int>(engines_);
     const metric_sample& first = *configs.front();
     if (const std::string caching = lower_case(label_of(first, "enable_prefix_caching"));
         caching == "true" || caching == "false") {
@@ -76,13 +80,28 @@ class vllm final : public engine {
     }
     const auto blocks = size_label(first, "num_gpu_blocks");
     const auto block_size = size_label(first, "block_size");
-    if (facts.kv_pools.empty() && blocks && block_size && *block_size <= 1 << 20) {
+    const bool has_blocks = blocks && block_size && *block_size <= 1 << 20;
+    if (facts.kv_pools.empty() && has_blocks) {
       // Every engine's series repeats the total of them all.
       facts.kv_pools.assign(configs.size(), *blocks * *block_size / engines_);
-      facts.notes.emplace_back(
-          "The KV budget is vLLM's blocks × block size, which is wrong for a hybrid model or under "
-          "decode context parallelism. Give the budget if so.");
+      facts.kv_pools_doubt =
+          "it is vLLM's blocks × block size, which is wrong for a hybrid model or under decode context parallelism";
+    } else if (size_label(first, "mamba_block_size") || size_label(first, "mamba_page_size_padded") ||
+               size_label(first, "sliding_window") || (has_blocks && !fills_blocks(facts, *blocks, *block_size))) {
+      facts.kv_pools_doubt =
+          "this is a hybrid or sliding-window model, and vLLM's figure holds only for requests of its full length. "
+          "Shorter ones may fit fewer tokens in all";
     }
+  }
+
+  /// vLLM gives full-length requests that fit × the model's length. With one kind of layer that is its blocks' size,
+  /// times any decode context parallelism, less the unused end of each request's last blocks.
+  static bool fills_blocks(const server_facts& facts, std::int64_t blocks, std::int64_t block_size) {
+    const double tokens = std::accumulate(facts.kv_pools.begin(), facts.kv_pools.end(), 0.0);
+    const double ratio = tokens / static_cast<double>(blocks * block_size);
+    const double ranks = std::max(std::round(ratio), 1.0);
+    const auto length = static_cast<double>(facts.info.model_length.value_or(32 * block_size));
+    return std::abs(ratio / ranks - 1) <= 0.005 + 2 * ranks * static_cast<double>(block_size) / length;
   }
 
   std::int64_t engines_{1};

@@ -73,6 +73,7 @@ inline std::string kv_budget_text(const engine_info& engine) {
   const std::string& source = engine.kv_budget_source;
   const std::string origin = source == "given"      ? "as given"
                              : source == "server"   ? "from the server"
+                             : source == "estimate" ? "estimated from the server's figures"
                              : source == "geometry" ? "estimated from the model's geometry"
                                                     : source;
   return join_known({counted(*engine.kv_budget, "token"), origin}, ", ");

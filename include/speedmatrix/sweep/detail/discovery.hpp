@@ -100,7 +100,10 @@ inline void apply_given_facts(endpoint& server, const sweep_options& options) {
     pools = {*given.kv_budget};
     info.kv_budget_source = "given";
   } else if (!pools.empty()) {
-    info.kv_budget_source = "server";
+    const std::string& doubt = server.facts.kv_pools_doubt;
+    info.kv_budget_source = doubt.empty() ? "server" : "estimate";
+    if (!doubt.empty())
+      server.facts.notes.push_back("The KV budget is an estimate: " + doubt + ". Give --kv-budget if you know it.");
   } else if (options.estimated_kv_budget) {
     pools = {*options.estimated_kv_budget};
     info.kv_budget_source = "geometry";
