@@ -94,6 +94,8 @@ TEST(api_routes, the_base_need_not_end_in_v1) {
   for (const auto& [typed, models] : {text_pair{"/chat/completions", "/models"},
                                       {"/deployments/a/chat/completions", "/deployments/a/models"},
                                       {"/api/paas/v4", "/api/paas/v4/models"},
+                                      {"/openai/deployments/gpt/", "/openai/deployments/gpt/models"},
+                                      {"/team/openai/deployments/gpt", "/team/openai/deployments/gpt/models"},
                                       {"/v1beta/openai/", "/v1beta/openai/models"},
                                       {"/openai", "/openai/v1/models"},
                                       {"/v100-box", "/v100-box/v1/models"}}) {

@@ -13,7 +13,7 @@ class api_routes {
     while (path.ends_with('/')) path.remove_suffix(1);
     const bool was_route = remove_end(path, "/chat/completions") || remove_end(path, "/completions") ||
                            (path.ends_with("/v1/models") && remove_end(path, "/models"));
-    base_ = std::string(path) + (was_route || is_api_base(path) ? "" : "/v1");
+    base_ = std::string(path) + (was_route || is_api_base(path) || is_deployment(path) ? "" : "/v1");
     remove_end(path, "/v1");
     root_ = path;
   }
@@ -41,6 +41,11 @@ class api_routes {
     if (!last.starts_with('v') || last.size() < 2 || digits_end == 1) return false;
     return digits_end == std::string_view::npos || last.substr(digits_end).starts_with("beta") ||
            last.substr(digits_end).starts_with("alpha");
+  }
+
+  /// Azure's `/openai/deployments/NAME`, whose version is in the query.
+  static bool is_deployment(std::string_view path) {
+    return path.substr(0, path.rfind('/')).ends_with("/openai/deployments");
   }
 
   std::string root_;

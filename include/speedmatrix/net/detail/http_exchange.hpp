@@ -23,6 +23,7 @@
 #include "speedmatrix/net/detail/reply_watchdog.hpp"
 #include "speedmatrix/net/detail/socket_calls.hpp"
 #include "speedmatrix/net/time_limits.hpp"
+#include "speedmatrix/protocol/detail/http_date.hpp"
 #include "speedmatrix/protocol/detail/response_decoder.hpp"
 
 namespace speedmatrix::detail {
@@ -88,6 +89,15 @@ class http_exchange : public std::enable_shared_from_this<http_exchange> {
 
   static time_point now() { return std::chrono::steady_clock::now(); }
   bool over() const { return handler_ == nullptr; }
+
+  /// A date in Retry-After counts from the reply's Date. HTTP lets a recipient add one that is missing.
+  static http_response dated(http_response reply) {
+    if (parse_http_date(reply.header("retry-after")) && reply.header("date").empty()) {
+      const auto today = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+      reply.headers.push_back({"date", http_date_text(today)});
+    }
+    return reply;
+  }
 
   void drop_stream() {
     ++generation_;
@@ -178,7 +188,7 @@ class http_exchange : public std::enable_shared_from_this<http_exchange> {
     if (!fed) return end(fed.error(), at);
     if (!decoder_.done()) return;
     if (still_open && decoder_.keep_alive() && unsent_.empty()) pool_->put_idle(std::move(stream_));
-    end(decoder_.take_response(), at);
+    end(dated(decoder_.take_response()), at);
   }
 
   void on_closed(const asio::error_code& fault, time_point at) {
@@ -193,7 +203,7 @@ class http_exchange : public std::enable_shared_from_this<http_exchange> {
     }
     const result<void> finished = decoder_.finish();
     if (!finished) return end(finished.error(), at);
-    end(decoder_.take_response(), at);
+    end(dated(decoder_.take_response()), at);
   }
 
   void end(result<http_response> reply, time_point at) {

@@ -50,7 +50,7 @@ inline std::string validation_faults(const json& faults) {
 }
 
 /// The message in any of the servers' error shapes, or else the whole value.
-inline std::string json_error_message(const json& value) {
+inline std::string bare_error_message(const json& value) {
   const json& nested = json_at(value, "error");
   const json& detail = json_at(value, "detail");
   for (const json* message : {&json_at(nested, "message"), &json_at(value, "message"), &nested, &detail,
@@ -61,11 +61,34 @@ inline std::string json_error_message(const json& value) {
   return faults.empty() ? dump_json(value) : faults;
 }
 
+/// The message, with whatever beside it tells the cause.
+inline std::string json_error_message(const json& reply) {
+  const json& value = json_first(reply).contains("error") ? reply.front() : reply;  // Gemini sends a list of one.
+  const json& fault = json_at(value, "error").is_object() ? json_at(value, "error") : value;
+  std::string message = bare_error_message(value);
+  // OpenRouter says only that its provider failed, and passes the provider's reply on as text.
+  if (const std::string_view raw = json_view(json_at(json_at(fault, "metadata"), "raw")); !raw.empty())
+    message += ": " + bare_error_message(parse_json(raw).value_or(json(raw)));
+  const std::string too_long = "context_length_exceeded";
+  const bool has_code = json_view(json_at(fault, "code")) == too_long || json_view(json_at(fault, "type")) == too_long;
+  return has_code && !contains(message, too_long) ? too_long + ": " + message : message;
+}
+
 /// What a server says in an error's body. It is outside text: redact it, and then take an `excerpt`.
 inline std::string server_error_message(std::string_view body) {
   if (const auto value = parse_json(body)) return json_error_message(*value);
   body = trimmed(body);
   return body.starts_with('<') ? without_html_tags(body) : std::string(body);
+}
+
+/// A redirect's target without the parts that can hold credentials: user, password, parameters, query and fragment.
+inline std::string location_without_credentials(std::string_view location) {
+  std::string kept(location.substr(0, location.find_first_of("?#")));
+  if (const std::size_t slashes = kept.find("//"); slashes != std::string::npos) {
+    const std::size_t user_end = kept.rfind('@', kept.find('/', slashes + 2));
+    if (user_end != std::string::npos && user_end > slashes) kept.erase(slashes + 2, user_end - slashes - 1);
+  }
+  return kept.substr(0, kept.find(';'));
 }
 
 }  // namespace speedmatrix::detail

@@ -36,8 +36,9 @@ struct request_builder {
   std::string limit_field{"max_tokens"};
   std::vector<optional_field> optional_fields{};
   json user_fields = json::object();  ///< Merged in last; null removes a field.
+  std::string base{"/v1"};            ///< Empty where the user's URL is itself the API's base.
 
-  std::string route() const { return chat ? "/v1/chat/completions" : "/v1/completions"; }
+  std::string route() const { return base + (chat ? "/chat/completions" : "/completions"); }
 
   /// `fields` and the prompt as one JSON object, without copying the prompt.
   http_body body(json fields, const encoded_prompt& prompt) const {

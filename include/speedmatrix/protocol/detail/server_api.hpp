@@ -14,6 +14,7 @@
 #include "speedmatrix/core/transport.hpp"
 #include "speedmatrix/protocol/detail/error_message.hpp"
 #include "speedmatrix/protocol/detail/json.hpp"
+#include "speedmatrix/protocol/detail/retry.hpp"
 
 namespace speedmatrix::detail {
 
@@ -22,6 +23,8 @@ inline http_request get_request(std::string route) { return {.target = std::move
 inline http_request post_request(std::string route, http_body body) {
   return {.method = "POST", .target = std::move(route), .body = std::move(body)};
 }
+
+inline bool is_redirect(int status) { return status >= 300 && status < 400; }
 
 /// A transport as one coroutine sees it: requests and pauses to await, and an interruption that cuts them short.
 class server_api {
@@ -98,9 +101,20 @@ class server_api {
                     link_.address() + " did not answer " + route + " within " + seconds_text(limit)};
   }
 
+  /// As `send`, but a busy server is waited for and asked again.
+  task<result<http_response>> send_with_retries(http_request request, nanoseconds limit = usual_limit) {
+    while (true) {
+      result<http_response> reply = co_await send(request, limit);
+      const bool busy = reply && is_busy_status(reply->status);
+      if (!busy) pauses_.reset();
+      const std::optional<nanoseconds> pause = busy ? pauses_.next(retry_after(*reply)) : std::nullopt;
+      if (!pause) co_return reply;
+      co_await sleep(*pause);
+    }
+  }
+
   task<result<http_response>> get(std::string route, nanoseconds limit = usual_limit) {
-    http_request request = get_request(std::move(route));
-    co_return co_await send(std::move(request), limit);
+    return send_with_retries(get_request(std::move(route)), limit);
   }
 
   /// For routes that a server may lack: the JSON of a successful reply, and null for anything else.
@@ -115,7 +129,10 @@ class server_api {
 
   /// "HTTP 400: the server's message"
   std::string refusal_text(const http_response& reply) const {
-    const std::string message = quoted(server_error_message(reply.body));
+    // A redirect's body tends to repeat its target, credentials and all.
+    const std::string_view target = is_redirect(reply.status) ? reply.header("location") : "";
+    const std::string message = quoted(target.empty() ? server_error_message(reply.body)
+                                                      : "a redirect to " + location_without_credentials(target));
     return "HTTP " + std::to_string(reply.status) + (message.empty() ? "" : ": " + message);
   }
 
@@ -130,7 +147,7 @@ class server_api {
   }
 
   task<json> json_of(http_request request, nanoseconds limit) {
-    const result<http_response> reply = co_await send(std::move(request), limit);
+    const result<http_response> reply = co_await send_with_retries(std::move(request), limit);
     if (!reply || !reply->ok()) co_return json();
     result<json> parsed = parse_json(reply->body);
     co_return parsed ? std::move(*parsed) : json();
@@ -138,6 +155,7 @@ class server_api {
 
   transport& link_;
   timer alarm_;
+  retry_pauses pauses_{2};
   std::coroutine_handle<> waiter_;
   bool waking_{false};
   bool interrupted_{false};

@@ -40,6 +40,7 @@ class cell_measurement {
       planned.reason = cold_fault->reason;
       co_return planned;
     }
+    co_await server_.wait_if_asked();
     co_await open_connections(gauges.routes().size());
 
     client_watch client(server_.api.link());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -15,6 +16,8 @@
 
 namespace speedmatrix::detail {
 
+inline constexpr nanoseconds poll_interval = std::chrono::milliseconds(500);
+
 inline bool is_key_refusal(int status) { return status == 401 || status == 403; }
 
 /// Nobody answers, or only a proxy, or a server that is loading.
@@ -27,12 +30,35 @@ inline error key_error(const server_api& api, const std::string& refusal) {
           api.link().address() + " wants another API key, or one where none was given (" + refusal + ')'};
 }
 
+inline error redirect_error(const server_api& api, const std::string& refusal) {
+  return {error_kind::refused, api.link().address() +
+                                   " sends requests elsewhere, and redirects are not followed: give the new URL (" +
+                                   refusal + ')'};
+}
+
+/// The reply to /v1/models, once the server is up or `patience` has run out.
 inline task<result<http_response>> await_model_list(server_api& api, nanoseconds patience) {
   const time_point give_up = api.now() + patience;
   while (true) {
     result<http_response> reply = co_await api.get("/v1/models");
     if (!is_down(reply) || api.interrupted() || api.now() >= give_up) co_return reply;
-    co_await api.sleep(std::chrono::milliseconds(500));
+    co_await api.sleep(poll_interval);
+  }
+}
+
+/// SGLang lists its model before it can serve it. A server that lacks /health, or guards it, counts as ready.
+inline task<result<void>> await_health(server_api& api, time_point give_up) {
+  while (true) {
+    // It may generate a token to answer, so a slow answer is awaited and not asked for again.
+    const result<http_response> reply =
+        co_await api.get("/health", std::max(server_api::usual_limit, give_up - api.now()));
+    if (!is_down(reply)) co_return result<void>();
+    if (api.interrupted() || api.now() >= give_up) {
+      if (!reply) co_return reply.error();
+      co_return error{error_kind::refused, api.link().address() + " is not ready after the wait (/health gives " +
+                                               api.refusal_text(*reply) + ')'};
+    }
+    co_await api.sleep(poll_interval);
   }
 }
 
@@ -43,26 +69,60 @@ inline task<std::optional<std::string>> why_server_is_gone(server_api& api) {
   co_return reply ? api.refusal_text(*reply) : reply.error().message;
 }
 
+/// An array, or null.
+inline json models_in(const http_response& reply) {
+  json list = reply.ok() ? parse_json(reply.body).value_or(json()) : json();
+  if (!list.is_array()) list = json(json_at(list, "data"));
+  return list.is_array() ? list : json();
+}
+
+/// Waits for a server that is starting, if the user asked for that, and tries the URL as the API's base too.
+inline task<result<http_response>> fetch_model_list(endpoint& server, nanoseconds patience) {
+  server_api& api = server.api;
+  const time_point give_up = api.now() + patience;
+  result<http_response> reply = co_await await_model_list(api, patience);
+  if (patience > nanoseconds{} && !is_down(reply) && reply->status != 401) {
+    const result<void> healthy = co_await await_health(api, give_up);
+    if (!healthy) co_return healthy.error();
+    reply = co_await await_model_list(api, give_up - api.now());  // It may have been incomplete.
+  }
+  if (!reply || reply->status != 404) co_return reply;
+  result<http_response> at_base = co_await api.get("/models");
+  if (!at_base || !json_first(models_in(*at_base)).contains("id")) co_return reply;
+  server.requests.base.clear();
+  co_return at_base;
+}
+
+/// A key may be good for completions and not for the list.
+inline bool forbids_only_the_list(const http_response& reply) {
+  return reply.status == 403 || (reply.status == 401 && contains(lower_case(reply.body), "scope"));
+}
+
+inline error no_model_error(const server_api& api, const http_response& reply) {
+  if (is_redirect(reply.status)) return redirect_error(api, api.refusal_text(reply));
+  const std::string cause = reply.ok() ? "" : " (" + api.refusal_text(reply) + ')';
+  return {error_kind::refused, api.link().address() + " lists no model at /v1/models" + cause + ": check the " +
+                                   (is_key_refusal(reply.status) ? "API key" : "URL") + ", or name the model"};
+}
+
 inline result<model_listing> choose_model(const server_api& api, run_record& record, const http_response& reply,
                                           const std::string& wanted) {
-  const std::string address = api.link().address();
-  if (is_key_refusal(reply.status)) return key_error(api, api.refusal_text(reply));
-  if (is_down(reply)) return error{error_kind::refused, address + " is not ready (" + api.refusal_text(reply) + ')'};
+  if (is_key_refusal(reply.status) && !forbids_only_the_list(reply)) return key_error(api, api.refusal_text(reply));
+  if (is_down(reply))
+    return error{error_kind::refused, api.link().address() + " is not ready (" + api.refusal_text(reply) + ')'};
 
-  const json list = reply.ok() ? parse_json(reply.body).value_or(json()) : json();
-  const json& entries = list.is_array() ? list : json_at(list, "data");
+  const json entries = models_in(reply);
   model_listing model{.name = wanted, .server_header = std::string(reply.header("server"))};
   if (wanted.empty()) model.name = json_string(json_at(json_first(entries), "id"));
-  if (model.name.empty()) {
-    return error{error_kind::refused, address + " lists no model at /v1/models" +
-                                          (reply.ok() ? "" : " (" + api.refusal_text(reply) + ')') +
-                                          ": check the URL, or name the model"};
-  }
+  if (model.name.empty()) return no_model_error(api, reply);
+  if (!reply.ok() && reply.status != 404)
+    record.note("The server did not list its models, so the name was taken as given. " +
+                sentence(api.refusal_text(reply)));
   for (const json& entry : entries) {
     if (json_view(json_at(entry, "id")) == model.name) model.entry = entry;
   }
   // A server of one model may answer to any name, and the report must not repeat a wrong one.
-  if (model.entry.is_null() && entries.is_array() && entries.size() == 1) {
+  if (model.entry.is_null() && entries.size() == 1) {
     model.entry = entries.front();
     record.note("The server lists only the model " + api.quoted(json_view(json_at(model.entry, "id"))) + ", and not " +
                 api.quoted(wanted) + '.');
@@ -115,7 +175,7 @@ inline void apply_given_facts(endpoint& server, const sweep_options& options) {
 
 inline task<result<void>> discover(endpoint& server, run_record& record, const plan& wanted,
                                    const sweep_options& options) {
-  const result<http_response> reply = co_await await_model_list(server.api, wanted.limits.server_start);
+  const result<http_response> reply = co_await fetch_model_list(server, wanted.limits.server_start);
   if (!reply) co_return reply.error();
   const result<model_listing> model = choose_model(server.api, record, *reply, wanted.model);
   if (!model) co_return model.error();

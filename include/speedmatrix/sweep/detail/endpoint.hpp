@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "speedmatrix/core/detail/number_text.hpp"
@@ -10,10 +11,20 @@
 #include "speedmatrix/core/transport.hpp"
 #include "speedmatrix/engines/detail/engine.hpp"
 #include "speedmatrix/protocol/detail/request_builder.hpp"
+#include "speedmatrix/protocol/detail/retry.hpp"
 #include "speedmatrix/protocol/detail/server_api.hpp"
 #include "speedmatrix/protocol/token_decoder.hpp"
 
 namespace speedmatrix::detail {
+
+/// What all the probes of one sweep share.
+struct probe_terms {
+  int load_limit{1};              ///< The output limit of the load's own requests.
+  int least_limit{1};             ///< A probe asks for no fewer tokens than this.
+  std::set<int> accepted_limits;  ///< A refusal of one of these has another cause.
+  bool expects_errors{false};     ///< The user allows some, so one that a probe meets may be chance.
+  retry_pauses pauses{4};
+};
 
 /// One server: the way to it, what kind it is, and what we have learned that it accepts and does.
 class endpoint {
@@ -26,6 +37,9 @@ class endpoint {
   request_builder requests;
   token_decoder decoder;  ///< One for all streams: it stays in the cache, and has met the events before a cell starts.
 
+  probe_terms probing;
+  time_point busy_until{time_point::min()};  ///< By its latest Retry-After.
+
   std::optional<double> tokens_per_event;   ///< Of a server without a running count.
   std::optional<bool> caches_prompts;       ///< As it says, or as we have seen.
   std::optional<std::string> lost_because;  ///< Set once the server is gone.
@@ -33,6 +47,12 @@ class endpoint {
   /// How many prompt caches a request can choose from, where each slot has its own.
   std::optional<int> slots() const {
     return kind->slot_field().empty() || facts.info.running_limit < 1 ? std::nullopt : facts.info.running_limit;
+  }
+
+  /// Sits out the wait that the server has asked for, unless that is too long to be worth it.
+  task<> wait_if_asked() {
+    if (busy_until > api.now() && busy_until - api.now() <= retry_pauses::longest_total)
+      co_await api.sleep(busy_until - api.now());
   }
 
   /// No more can be measured here.

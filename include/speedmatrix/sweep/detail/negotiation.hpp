@@ -1,11 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/measure/detail/context_ladder.hpp"
 #include "speedmatrix/sweep/detail/discovery.hpp"
 #include "speedmatrix/sweep/detail/probes.hpp"
 #include "speedmatrix/sweep/detail/prompt_source.hpp"
@@ -14,8 +15,7 @@ namespace speedmatrix::detail {
 
 /// Finds the route and fields that the server accepts, and how it counts, with a few tiny requests. They also warm it.
 ///
-/// Only a wrong key or a request that no form of is accepted ends the sweep. Any other fault is left for the rows to
-/// meet and report.
+/// Only a wrong key, address or model ends the sweep. Any other fault is left for the rows to meet and report.
 class negotiation {
  public:
   negotiation(endpoint& server, prober& probes, prompt_source& source, run_record& record)
@@ -28,18 +28,25 @@ class negotiation {
     if (wanted.ignore_eos) requests.optional_fields.push_back(top_level_field("ignore_eos", true));
     if (!wanted.extra_body.empty()) requests.user_fields = parse_json(wanted.extra_body).value();
     if (wanted.temperature) requests.user_fields["temperature"] = *wanted.temperature;
+    server.probing.load_limit = wanted.max_tokens.value_or(usual_max_tokens);
+    server.probing.expects_errors = wanted.max_errors.has_value();
   }
 
   task<result<void>> run() {
     probe_result outcome = co_await probe();
+    if (status_of(outcome) == 404) outcome = co_await find_base(outcome);
     if (is_rejection(outcome)) outcome = co_await find_accepted_form(outcome);
     if (server_.api.interrupted()) co_return server_api::interruption();
-    if (outcome.fault && is_key_refusal(outcome.fault->http_status))
-      co_return key_error(server_.api, refusal_in(outcome));
-    if (outcome.fault && outcome.fault->http_status == 404) {
+    if (is_key_refusal(status_of(outcome))) co_return key_error(server_.api, refusal_in(outcome));
+    if (is_redirect(status_of(outcome))) co_return redirect_error(server_.api, refusal_in(outcome));
+    if (status_of(outcome) == 404) {
       co_return error{error_kind::refused, server_.api.link().address() + " has no such model or route as " +
                                                server_.facts.info.served_model + " at " + server_.requests.route() +
                                                " (" + refusal_in(outcome) + ')'};
+    }
+    if (const int least = server_.probing.least_limit; least > 1) {
+      record_.note("The server gave no reply to an output limit of " + counted(probe_tokens, "token") +
+                   ", so probes and prefill points asked for " + grouped(least) + '.');
     }
     if (!outcome.fault && !outcome.tally.has_running_count()) co_await learn_tokens_per_event();
     co_return result<void>();
@@ -49,25 +56,29 @@ class negotiation {
   static constexpr int probe_tokens = 4;
 
   static std::string refusal_in(const probe_result& outcome) {
-    const std::string& reason = outcome.fault->reason;
-    return reason.substr(std::min(reason.find("HTTP "), reason.size()));
+    std::string_view reason = outcome.fault->reason;
+    if (reason.ends_with('.')) reason.remove_suffix(1);
+    return std::string(reason.substr(std::min(reason.find("HTTP "), reason.size())));
   }
+
+  static int status_of(const probe_result& outcome) { return outcome.fault ? outcome.fault->http_status : 0; }
 
   static bool is_rejection(const probe_result& outcome) {
     if (!outcome.fault) return false;
-    const int status = outcome.fault->http_status;
+    const int status = status_of(outcome);
     return status == 400 || status == 404 || status == 405 || status == 422 || status == 501 ||
            outcome.fault->mentions("template");
   }
 
-  /// A busy server gets two more tries, so that a passing fault doesn't decide the whole run's requests.
-  task<probe_result> probe() {
-    for (int tries = 1;; ++tries) {
-      probe_result outcome = co_await probes_.send(source_.cold_prompt(0), probe_tokens);
-      const int status = outcome.fault ? outcome.fault->http_status : 0;
-      if ((status != 429 && status != 503) || tries == 3) co_return outcome;
-      co_await server_.api.sleep(std::chrono::milliseconds(500) * tries);
-    }
+  task<probe_result> probe() { return probes_.send(source_.cold_prompt(0), probe_tokens); }
+
+  /// A gateway's URL may be the API's base though nothing in it says so.
+  task<probe_result> find_base(probe_result not_found) {
+    const std::string usual = std::exchange(server_.requests.base, "");
+    probe_result outcome = co_await probe();
+    if (!outcome.fault || status_of(outcome) == 400 || status_of(outcome) == 422) co_return outcome;
+    server_.requests.base = usual;
+    co_return not_found;
   }
 
   /// Messages differ too much to be read, so the barest request is tried, and each field is then put back in turn.
@@ -105,7 +116,8 @@ class negotiation {
     server_.requests.limit_field = "max_tokens";
     outcome = co_await probe();
     if (!outcome.fault)
-      record_.note("The server has no chat for this model, so prompts went to /v1/completions. " + chat_refusal);
+      record_.note("The server has no chat for this model, so prompts went to /v1/completions. " +
+                   sentence(chat_refusal));
     co_return outcome;
   }
 

@@ -23,7 +23,6 @@ struct prepared_row {
   row_prompt prompt{};
   nanoseconds cold_ttft{};
   std::optional<warning> wrong_length{};  ///< If it holds for the cells too.
-  bool too_long{false};                   ///< The server refused it for its length.
   bool has_prompt{true};                  ///< If not, the point's reason holds for the row's cells too.
 };
 
@@ -40,7 +39,7 @@ class prefill_measurement {
         context_(context) {
     row_.point.context = row_.prompt.context = context;
     for (const auto length : {facts_.info.model_length, facts_.longest_request}) {
-      if (length) ceiling_ = std::min(ceiling_, *length - reply_tokens - 2);
+      if (length) ceiling_ = std::min(ceiling_, *length - std::max(reply_tokens, server.probing.least_limit) - 2);
     }
     ceiling_ = std::min(ceiling_, facts_.longest_prompt.value_or(ceiling_));
   }
@@ -59,7 +58,7 @@ class prefill_measurement {
     if (outcome && outcome->fault) {
       row_.point.status = outcome->fault->status;
       row_.point.reason = outcome->fault->reason;
-      row_.too_long = outcome->fault->status == cell_status::failed && outcome->fault->is_too_long();
+      row_.has_prompt = !outcome->fault->is_too_long();
     } else if (outcome) {
       fill_in(*ttfts.median(), samples, sizer_.count_in(*outcome));
     }
@@ -72,8 +71,8 @@ class prefill_measurement {
 
  private:
   task<probe_result> send_cold() {
-    row_.prompt.tag = source_.fresh_tag();
-    return probes_.send(row_.prompt.text.prompt(row_.prompt.tag), 1, probes_.limits().prefill);
+    const auto fresh_prompt = [this] { return row_.prompt.text.prompt(row_.prompt.tag = source_.fresh_tag()); };
+    return probes_.send_fresh(fresh_prompt, 1, probes_.limits().prefill);
   }
 
   /// Without a tokenizer, a request of the wrong length teaches the right one. Nothing if there is no such prompt.

@@ -34,8 +34,7 @@ class row_run {
     sweep_observer& observer;
   };
 
-  /// `guessed`: the context is ours, for a model of unknown length, so a refusal of it is a finding and no fault.
-  row_run(const tools& with, std::int64_t context, bool guessed) : with_(with), context_(context), guessed_(guessed) {}
+  row_run(const tools& with, std::int64_t context) : with_(with), context_(context) {}
 
   task<> run() {
     has_cells_ = std::ranges::count(settings().contexts, context_) > 0;
@@ -59,11 +58,6 @@ class row_run {
  private:
   const plan& settings() const { return with_.record.settings(); }
 
-  template <class Row>
-  static void set_too_long(Row& row) {
-    set_skipped(row, {cell_status::not_run, "The context doesn't fit the model. " + row.reason});
-  }
-
   /// Sends the prompt cold. It is the prefill point, if that is still to be measured.
   task<> prepare_prompt() {
     prefill_point* planned = with_.record.point_of(context_);
@@ -75,10 +69,6 @@ class row_run {
                                     context_, leaves_room ? *settings().max_tokens : 1);
     row_ = co_await measurement.run(is_a_row ? settings().prefill_samples : 1);
     with_.progress.state.point = nullptr;
-    if (row_->too_long && guessed_) {
-      row_->has_prompt = false;
-      set_too_long(row_->point);
-    }
     if (is_a_row) report_prefill_requests(measurement.requests());
     if (with_.server.api.interrupted()) co_return;
 
@@ -130,9 +120,6 @@ class row_run {
     decode_cell cell = co_await measurement.run(planned, with_.gauges, with_.progress);
     const load_log& log = measurement.log();
     if (with_.server.api.interrupted() && cell.status == cell_status::not_run) cell = planned;
-    // The prompt fitted alone, but not with the output limit.
-    if (guessed_ && cell.status == cell_status::failed && reply_fault{.reason = cell.reason}.is_too_long())
-      set_too_long(cell);
     if (cell.status == cell_status::valid) add_gpu_usage(cell, log.window);
 
     const bool buffered = has_warning(cell, "buffered");
@@ -228,7 +215,6 @@ class row_run {
 
   tools with_;
   std::int64_t context_;
-  bool guessed_;
   bool has_cells_{false};
   std::optional<prepared_row> row_;
 };

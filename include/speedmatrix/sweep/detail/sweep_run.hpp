@@ -119,7 +119,7 @@ class sweep_run {
     const row_run::tools tools{server_, gauges_, source_, sizer_, layout_, record_, progress_, observer_};
     for (const std::int64_t context : contexts) {
       if (server_.is_closed()) break;
-      row_run row(tools, context, wanted_.contexts.empty() && !model_length);
+      row_run row(tools, context);
       co_await row.run();
     }
     conclude();

@@ -50,7 +50,7 @@ class worker {
 
   const block_watch& blocks() const { return blocks_; }
 
-  /// What ended the load, if a reply did.
+  /// Of the latest reply that failed.
   const std::optional<reply_fault>& fault() const { return fault_; }
 
  private:
@@ -121,11 +121,11 @@ class worker {
 
     void fail(reply_fault fault, time_point at) {
       dispatcher& load = owner_.load_;
-      if (load.log().options.skips_long_prompts && fault.status == cell_status::failed && fault.is_too_long()) {
+      if (load.log().options.skips_long_prompts && fault.is_too_long()) {
         load.on_skipped(number_, at, fault.reason);
       } else if (load.on_failed(number_, at, reader_.finish_word(), {fault.status, fault.reason},
-                                fault.retry_after.value_or(nanoseconds{})) &&
-                 load.log().stopped) {
+                                fault.retry_after.value_or(nanoseconds{}))) {
+        if (fault.retry_after) owner_.server_.busy_until = at + *fault.retry_after;
         owner_.fault_ = std::move(fault);
       }
       if (!load.done()) close();  // The stream is free for the next request. At the load's end, its owner hangs up.
