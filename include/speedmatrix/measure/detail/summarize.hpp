@@ -23,6 +23,7 @@ namespace speedmatrix::detail {
 
 /// For a request that still has no token, its wait so far.
 inline nanoseconds first_token_wait(const load_log& log, const request_record& request) {
+  if (request.failed() && !request.answered()) return request.ended - log.clock_start(request);
   return (request.answered() ? request.reply.whole.first : log.window.end + log.shape.grace) - log.clock_start(request);
 }
 
@@ -92,6 +93,7 @@ inline void add_completions(const load_log& log, decode_cell& cell) {
 /// The requests that were due before `at`, and had no token yet.
 inline std::int64_t waiting_at(const load_log& log, time_point at) {
   return std::ranges::count_if(log.requests, [at](const request_record& request) {
+    if (request.failed() && request.ended < at) return false;
     return request.due < at &&
            (request.answered() ? request.reply.whole.first >= at : request.outcome != request_outcome::skipped);
   });
@@ -109,6 +111,7 @@ inline void add_ttft(const load_log& log, decode_cell& cell) {
   latency_accumulator restarts;
   for (const request_record& request : log.requests) {
     if (!request.measured() || !(request.answered() || log.shape.open)) continue;
+    if (request.failed() && !request.answered() && request.ended < log.window.end) continue;  // A refusal is no TTFT.
     (request.opening ? opening : restarts).add(first_token_wait(log, request));
   }
   if (!log.shape.open) {
@@ -174,6 +177,7 @@ inline void add_prompt_counts(const load_log& log, decode_cell& cell) {
 inline std::optional<bool> request_meets_target(const load_log& log, const token_scale& scale, std::size_t id) {
   const service_target& target = *log.options.slo;
   const request_record& request = log.requests[id];
+  if (request.failed()) return false;
   if (target.ttft && first_token_wait(log, request) > *target.ttft) return false;
   if (!request.answered()) return log.shape.open ? std::optional(false) : std::nullopt;
   if (!target.tokens_per_second) return true;
