@@ -11,6 +11,7 @@
 
 namespace speedmatrix::prompt_file_test {
 
+using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
@@ -104,6 +105,49 @@ TEST(prompt_file, a_broken_first_line_does_not_turn_json_into_text) {
 TEST(prompt_file, a_fault_in_an_indented_document_is_placed) {
   EXPECT_THAT(refusal("[\n" + good_line + good_line + "]", "p.json"), StartsWith("p.json: line 3 "));
   EXPECT_THAT(refusal("[\n" + good_line + ", {}]", "p.json"), StartsWith("p.json: entry 2 "));
+}
+
+TEST(prompt_file, nothing_in_a_line_is_lost) {
+  const prompt_set prompts =
+      parse_prompt_file(R"({"messages": [{"role": "user", "content": "a"}], "system": "s", "max_tokens": 20.0, "id": 1}
+
+                           {"role": "user", "content": "b", "tools": [{}], "max_completion_tokens": 30}
+                           {"prompt": "你好", "messages": null, "system": "", "tools": [], "note": null, "n": 2})",
+                        "p.jsonl")
+          .value();
+  EXPECT_THAT(prompts.conversations, ElementsAre(R"([{"content":"s","role":"system"},{"content":"a","role":"user"}])",
+                                                 R"([{"content":"b","role":"user"}])", hello));
+  EXPECT_THAT(prompts.extras,
+              ElementsAre(conversation_extras{.max_tokens = 20},
+                          conversation_extras{.fields = R"({"tools":[{}]})", .max_tokens = 30}, conversation_extras{}));
+  EXPECT_EQ(prompts.extras[1].line, 3U);
+  EXPECT_THAT(prompts.unsent_keys, ElementsAre("id", "n"));
+}
+
+TEST(prompt_file, what_is_sent_beside_the_messages_is_checked_and_changes_the_digest) {
+  for (const std::string member : {R"("max_tokens": 5)", R"("tools": [{}])", R"("system": "s")"})
+    EXPECT_NE(parse_prompt_file(R"({"prompt": "你好", )" + member + '}', "a")->digest,
+              parse_prompt_file(good_line, "a")->digest);
+  for (const std::string member : {R"("max_tokens": 0)", R"("max_tokens": "5")", R"("tools": "[]")", R"("system": 1)"})
+    EXPECT_THAT(refusal(good_line + R"({"prompt": "a", )" + member + '}'), StartsWith("p.jsonl: line 2 has "))
+        << member;
+}
+
+TEST(prompt_file, a_trace_is_refused_under_any_name) {
+  for (const char* name : {"t.csv", "t.txt", "-"}) {
+    for (const char* trace :
+         {"TIMESTAMP,ContextTokens,GeneratedTokens\n2024-01-02 10:00:00.5,480,10\n",
+          "Monday\r\n\r\nTime;Model;Request tokens\r\n;;\r\n\"0,5\";big;\"472\"\r\n7;small;18\r\n",
+          "t\tinput_len\toutput_len\n0\t100\t20\n", R"({"timestamp": 0, "input_length": 700, "output_length": 50})"})
+      EXPECT_THAT(refusal(trace, name), AllOf(HasSubstr("looks like a trace"), HasSubstr("--prompts takes"))) << trace;
+  }
+}
+
+TEST(prompt_file, another_table_is_text_only_under_a_name_for_text) {
+  const std::string table = "topic,prompt\nsea,Describe a wave.\n";
+  EXPECT_THAT(refusal(table, "P.CSV"), HasSubstr("name the file .txt"));
+  EXPECT_TRUE(parse_prompt_file(table, "p.txt"));
+  EXPECT_TRUE(parse_prompt_file("Tokens, at length.\nIn 1990, 20, or 30, were known.\n", "p.txt"));
 }
 
 TEST(prompt_file, empty_and_bottomless_files_are_refused) {

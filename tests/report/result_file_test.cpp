@@ -41,6 +41,12 @@ TEST(TokenGapsFile, LosesNoValueOnTheWayInAndOut) {
   expect_within(nlohmann::json::parse(text), nlohmann::json::parse(write_result(read_result(text).value())));
 }
 
+TEST(ConversationsFile, KeepsThePlaceInThePromptsAndClaimsNoSharedPrompt) {
+  const sweep_result measured = read_result(write_result(read_result(data_text("conversations.json")).value())).value();
+  EXPECT_EQ(measured.run.conversations_sent, 412);
+  EXPECT_THAT(drawn(measured), testing::AllOf(HasSubstr("chats.jsonl"), Not(HasSubstr("one prompt"))));
+}
+
 TEST(VersionOneFile, MeansWhatItMeant) {
   const sweep_result measured = rich_result();
   const plan expected{.model = "example",

@@ -35,6 +35,18 @@ std::string server_entries(const sweep_result& planned) {
   return text + plan_entry("Limits", detail::join(limits, ", "));
 }
 
+std::string prompts_text(const run_info& run) {
+  const plan& settings = run.settings;
+  const std::string file = settings.prompts ? settings.prompts->name : "";
+  if (run.conversations_sent) {
+    return "each with the next conversation of " + file +
+           (run.conversations_sent > 0 ? ", after the " + detail::grouped(*run.conversations_sent) + " sent before"
+                                       : "");
+  }
+  return (settings.prefix == prefix_mode::shared ? "one shared prompt a row" : "distinct prompts") +
+         (settings.prompts ? ", cut from the text of " + file : "");
+}
+
 std::string load_entries(const sweep_result& planned) {
   const plan& settings = planned.run.settings;
   const auto label = [](const prefill_point& point) { return detail::context_label(point.context); };
@@ -54,8 +66,7 @@ std::string load_entries(const sweep_result& planned) {
   if (settings.open_loop) text += plan_entry("Open loop", detail::open_loop_text(*settings.open_loop) + "; " + window);
   if (settings.slo) text += plan_entry("Target", detail::target_text(*settings.slo));
   return text + plan_entry("Requests", "up to " + detail::counted(settings.max_tokens.value_or(0), "output token") +
-                                           (settings.prefix == prefix_mode::shared ? ", one shared prompt a row"
-                                                                                   : ", distinct prompts"));
+                                           ", " + prompts_text(planned.run));
 }
 
 /// "32K × 128; 64K × 64, 128", then the first one's reason.

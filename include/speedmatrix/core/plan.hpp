@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -47,12 +48,25 @@ struct service_target {
   bool operator==(const service_target&) const = default;
 };
 
+/// What a prompt file gives beside one conversation's messages.
+struct conversation_extras {
+  std::size_t line{0};              ///< Counts from 1, for messages. It is layout, so it is not compared.
+  std::string fields{};             ///< A JSON object whose members go into the request, such as "tools". May be empty.
+  std::optional<int> max_tokens{};  ///< Lowers the plan's output limit.
+
+  bool operator==(const conversation_extras& other) const {
+    return fields == other.fields && max_tokens == other.max_tokens;
+  }
+};
+
 /// The user's own prompts: text or conversations. A result keeps only the name and the digest.
 struct prompt_set {
   std::string name{};
-  std::string digest{};                      ///< Tells one content from another.
-  std::string text{};                        ///< UTF-8, cut to each context.
-  std::vector<std::string> conversations{};  ///< Each a JSON array of chat messages, sent as it is.
+  std::string digest{};                       ///< Tells one content from another.
+  std::string text{};                         ///< UTF-8, cut to each context.
+  std::vector<std::string> conversations{};   ///< Each a JSON array of chat messages, sent as it is.
+  std::vector<conversation_extras> extras{};  ///< One for each conversation, or none.
+  std::vector<std::string> unsent_keys{};     ///< Those of the file that are in neither. The run's notes name them.
 
   bool operator==(const prompt_set&) const = default;
 };

@@ -70,6 +70,8 @@ struct run_info {
   /// Whether the cells' prompts came from the server's cache, so that their TTFT mostly leaves prefill out.
   std::optional<bool> ttft_cached{};
   std::vector<std::string> notes{};  ///< Sentences that a reader of the figures should see.
+  /// Set where the prompts are conversations: how many the cells have taken. A resumed run goes on from there.
+  std::optional<std::int64_t> conversations_sent{};
 
   bool operator==(const run_info&) const = default;
 };

@@ -24,7 +24,8 @@ struct load_shape {
   nanoseconds grace{};  ///< How long the cell may go on after its window, while requests still await a first token.
   std::optional<int> requests{};  ///< Where their number ends the cell: how many, not counting warm-up ones.
   std::optional<double>
-      precision{};  ///< As in `plan`: close a window of known length once its rate is this well known.
+      precision{};               ///< As in `plan`: close a window of known length once its rate is this well known.
+  bool warm_plan_prompts{true};  ///< Before the cell. Turn it off if no request is to find them cached.
 };
 
 /// What a workload can do. It is valid only during the call that it is passed to.

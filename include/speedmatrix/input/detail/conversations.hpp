@@ -1,7 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -9,8 +13,10 @@
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/core/plan.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/input/detail/json_document.hpp"
+#include "speedmatrix/input/detail/trace_signs.hpp"
 #include "speedmatrix/json/detail/value.hpp"
 
 // Reads chat conversations from JSON Lines or from one JSON document.
@@ -31,18 +37,58 @@ inline std::string chat_message_fault(const json& message) {
   return message.contains("tool_calls") ? "" : R"(has no text as its "content")";
 }
 
-/// One entry of a prompt file, as a JSON array of messages.
-inline result<std::string> read_conversation(const json& entry, const std::string& where) {
+/// Keys that go into the request as they are. Others may be a data set's own, which some servers would refuse.
+inline constexpr auto conversation_fields = std::to_array<std::string_view>(
+    {"tools", "tool_choice", "parallel_tool_calls", "functions", "function_call", "response_format",
+     "chat_template_kwargs", "reasoning_effort", "temperature", "top_p", "top_k", "min_p", "seed", "stop", "logit_bias",
+     "frequency_penalty", "presence_penalty", "repetition_penalty"});
+
+/// Removes a member and returns it, or null.
+inline json take_member(json& object, std::string_view key) {
+  const auto member = object.find(key);
+  if (member == object.end()) return {};
+  json value = std::move(*member);
+  object.erase(member);
+  return value;
+}
+
+/// Takes from an entry what is for the request and is no message.
+inline result<conversation_extras> take_extras(json& entry, const std::string& where) {
+  conversation_extras extras;
+  json fields;
+  for (const std::string_view key : conversation_fields) {
+    if (json value = take_member(entry, key); !value.empty()) fields[std::string(key)] = std::move(value);
+  }
+  if (fields.contains("tools") && !fields["tools"].is_array())
+    return bad_prompt(where, R"(has "tools" that are no list)");
+  if (!fields.empty()) extras.fields = fields.dump();
+
+  for (const std::string key : {"max_completion_tokens", "max_tokens"}) {
+    if (extras.max_tokens) break;
+    const json limit = take_member(entry, key);
+    if (limit.is_null()) continue;
+    const auto tokens = json_integer(limit);
+    if (tokens < 1) return bad_prompt(where, "has a \"" + key + "\" that is no whole number above 0");
+    extras.max_tokens = static_cast<int>(std::min<std::int64_t>(*tokens, std::numeric_limits<int>::max()));
+  }
+  return extras;
+}
+
+/// Takes an entry's messages from it, with its "system" as the first.
+inline result<json> take_messages(json& entry, const std::string& where) {
+  const json system = take_member(entry, "system");
   json messages;
   if (entry.is_array()) {
-    messages = entry;
-  } else if (entry.contains("messages")) {
-    messages = entry["messages"];
+    messages = std::exchange(entry, {});
+  } else if (!json_at(entry, "messages").is_null()) {
+    messages = take_member(entry, "messages");
   } else if (is_chat_message(entry)) {
-    messages.push_back(entry);
+    messages.push_back(std::exchange(entry, {}));
   } else if (entry.contains("prompt") || entry.is_string()) {
-    const json& prompt = entry.is_string() ? entry : entry["prompt"];
+    const json prompt = entry.is_string() ? std::exchange(entry, {}) : take_member(entry, "prompt");
     messages = prompt.is_array() ? prompt : json::array({json{{"role", "user"}, {"content", prompt}}});
+  } else if (has_trace_keys(entry.dump())) {
+    return bad_prompt(where, std::string(looks_like_a_trace));
   } else {
     return bad_prompt(where, R"(is not a prompt: it needs "messages", "prompt", or "role" and "content")");
   }
@@ -51,45 +97,67 @@ inline result<std::string> read_conversation(const json& entry, const std::strin
     if (const std::string fault = chat_message_fault(messages[i]); !fault.empty())
       return bad_prompt(where + ", message " + std::to_string(i + 1), fault);
   }
-  return messages.dump();
+  if (system.empty() || system == "") return messages;
+  if (!system.is_string() && !system.is_array()) return bad_prompt(where, R"(has no text as its "system")");
+  messages.insert(messages.begin(), json{{"role", "system"}, {"content", system}});
+  return messages;
 }
 
-inline result<std::vector<std::string>> read_conversation_lines(std::string_view text) {
-  std::vector<std::string> conversations;
-  for (std::size_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (trimmed(line).empty()) continue;
-    const auto entry = parse_json_document(line, number);
-    if (!entry) return entry.error();
-    auto conversation = read_conversation(*entry, "line " + std::to_string(number));
-    if (!conversation) return conversation.error();
-    conversations.push_back(std::move(*conversation));
+/// Gathers the entries of one file.
+class conversation_reader {
+ public:
+  result<prompt_set> read(std::string_view text) && {
+    result<json> document = parse_json_document(text);
+    const std::string_view body = trimmed(text);
+    const std::string_view first_line = trimmed(body.substr(0, body.find('\n')));
+    // An indented document opens with brackets alone, and its fault is seldom on that line.
+    if (!document && first_line.find_first_not_of("[{ ") == std::string_view::npos) return document.error();
+    const bool is_document = document && (document->is_array() || first_line != body);
+    const result<void> outcome = is_document ? add_document(std::move(*document)) : add_lines(text);
+    if (!outcome) return outcome.error();
+    prompts_.unsent_keys.assign(unsent_keys_.begin(), unsent_keys_.end());
+    return std::move(prompts_);
   }
-  return conversations;
-}
 
-/// A file that is one JSON value: a conversation, or an array of them.
-inline result<std::vector<std::string>> read_conversation_document(const json& document) {
-  const bool several = document.is_array() && !document.empty() && !is_chat_message(document.front());
-  std::vector<std::string> conversations;
-  for (std::size_t i = 0; i < (several ? document.size() : 1); ++i) {
-    auto conversation = read_conversation(several ? document[i] : document, "entry " + std::to_string(i + 1));
-    if (!conversation) return conversation.error();
-    conversations.push_back(std::move(*conversation));
+ private:
+  result<void> add_lines(std::string_view text) {
+    for (std::size_t number = 1; !text.empty(); ++number) {
+      const std::string_view line = take_line(text);
+      if (trimmed(line).empty()) continue;
+      result<json> entry = parse_json_document(line, number);
+      if (!entry) return entry.error();
+      if (auto added = add(std::move(*entry), "line " + std::to_string(number)); !added) return added;
+      prompts_.extras.back().line = number;
+    }
+    return {};
   }
-  return conversations;
-}
 
-inline result<std::vector<std::string>> read_conversations(std::string_view text) {
-  const auto document = parse_json_document(text);
-  const std::string_view body = trimmed(text);
-  const std::string_view first_line = trimmed(body.substr(0, body.find('\n')));
-  if (document && (document->is_array() || first_line != body)) return read_conversation_document(*document);
-  // An indented document opens with brackets alone, and its fault is seldom on that line.
-  if (!document && first_line.find_first_not_of("[{ ") == std::string_view::npos) return document.error();
-  return read_conversation_lines(text);
-}
+  /// A file that is one JSON value: a conversation, or an array of them.
+  result<void> add_document(json document) {
+    const bool several = document.is_array() && !document.empty() && !is_chat_message(document.front());
+    if (!several) return add(std::move(document), "entry 1");
+    for (std::size_t i = 0; i < document.size(); ++i) {
+      if (auto added = add(std::move(document[i]), "entry " + std::to_string(i + 1)); !added) return added;
+    }
+    return {};
+  }
+
+  result<void> add(json entry, const std::string& where) {
+    result<conversation_extras> extras = take_extras(entry, where);
+    if (!extras) return extras.error();
+    const result<json> messages = take_messages(entry, where);
+    if (!messages) return messages.error();
+    prompts_.conversations.push_back(messages->dump());
+    prompts_.extras.push_back(std::move(*extras));
+    for (const auto& left : entry.items()) {
+      if (!left.value().is_null()) unsent_keys_.insert(left.key());
+    }
+    return {};
+  }
+
+  prompt_set prompts_;
+  std::set<std::string> unsent_keys_;
+};
 
 /// Decided by the name and the first characters, never by whether it parses: broken JSON must not pass as prose.
 inline bool holds_conversations(std::string_view text, std::string_view file_name) {
@@ -98,8 +166,8 @@ inline bool holds_conversations(std::string_view text, std::string_view file_nam
   const std::string_view start = trimmed(text).substr(0, 4096);
   const std::string_view opening = start.substr(0, start.find_first_not_of("[{ \t\n"));
   if (!contains(opening, "{") || !start.substr(opening.size()).starts_with('"')) return false;
-  return !name.ends_with(".txt") || contains(start, R"("role")") || contains(start, R"("messages")") ||
-         contains(start, R"("prompt")");
+  return !name.ends_with(".txt") || contains_any(start, {R"("role")", R"("messages")", R"("prompt")"}) ||
+         has_trace_keys(start);
 }
 
 }  // namespace speedmatrix::detail

@@ -37,6 +37,11 @@ class dispatcher : load_control {
         streams_(log_.shape.streams),
         limits_(log_.options.stall_timeout) {}
 
+  /// For a prompt that comes with a limit of its own, before it is sent.
+  void lower_output_limit(std::size_t stream, int tokens) {
+    record_on(stream).max_tokens = std::min(record_on(stream).max_tokens, tokens);
+  }
+
   void on_sent(std::size_t stream, time_point at) {
     const bool running = advance_to(at);
     request_record& request = record_on(stream);
@@ -78,6 +83,8 @@ class dispatcher : load_control {
     if (!advance_to(at)) return;
     end_request(stream, request_outcome::skipped, reason);
     --log_.errors.sent;
+    if (++refused_in_a_row_ == most_refused_in_a_row)
+      return stop({cell_status::not_run, "One request after another was too long. " + reason});
     go_on_after(stream, {});
   }
 
@@ -126,6 +133,7 @@ class dispatcher : load_control {
  private:
   /// A workload that answers each due or skipped request with another at once would never let time move on.
   static constexpr std::size_t longest_chain = 100'000;
+  static constexpr int most_refused_in_a_row = 1000;  ///< Skipped by the server, with no first token between.
 
   time_point now() const override { return now_; }
 
@@ -165,6 +173,7 @@ class dispatcher : load_control {
     request_record& request = record_on(stream);
     request.reply = meter_.reply(stream);
     request.outcome = request_outcome::cancelled;
+    refused_in_a_row_ = 0;
     limits_.clock.on_wait_ended(at);
     log_.most_decoding = std::max(log_.most_decoding, decoding());
     workload_->on_first_token(result_on(stream), *this);
@@ -346,6 +355,7 @@ class dispatcher : load_control {
   time_point deadline_{time_point::max()};
   time_point last_token_{time_point::min()};  ///< Of the requests that have finished.
   std::int64_t judged_slices_{0};
+  int refused_in_a_row_{0};
   bool needs_update_{false};
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,6 +15,8 @@ namespace speedmatrix::detail {
 struct encoded_prompt {
   http_body json_text{};  ///< A JSON string, or for a conversation a JSON array of messages.
   bool is_conversation{false};
+  std::shared_ptr<const std::string> fields{};  ///< More members of the request, as JSON with a comma after each.
+  std::optional<int> max_tokens{};              ///< Lowers the request's output limit.
 };
 
 /// A request field that we can do without.
@@ -46,9 +50,9 @@ struct request_builder {
     std::string head = dump_json(fields);
     head.back() = ',';
     const bool wrapped = chat && !prompt.is_conversation;
-    http_body whole(head + (wrapped ? R"("messages":[{"role":"user","content":)"
-                            : chat  ? R"("messages":)"
-                                    : R"("prompt":)"));
+    http_body whole(std::move(head));
+    if (prompt.fields) whole.append(prompt.fields);
+    whole.append(wrapped ? R"("messages":[{"role":"user","content":)" : chat ? R"("messages":)" : R"("prompt":)");
     whole.append(prompt.json_text);
     whole.append(wrapped ? "}]}" : "}");
     return whole;

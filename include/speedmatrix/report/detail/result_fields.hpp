@@ -165,6 +165,7 @@ void visit_fields(record_of<run_info> auto& run, auto& field) {
   field("settings", run.settings);
   field("ttft_cached", run.ttft_cached);
   field("notes", run.notes);
+  field("conversations_sent", run.conversations_sent);
 }
 
 void visit_fields(record_of<sweep_result> auto& measured, auto& field) {

@@ -99,7 +99,8 @@ inline page_facts engine_facts(const engine_info& engine) {
 /// Whether any cell uses the plan's warm-up and duration. A burst has neither.
 inline bool has_timed_cells(const plan& settings) { return settings.sustained || settings.open_loop; }
 
-inline void add_load_facts(page_facts& facts, const plan& settings) {
+inline void add_load_facts(page_facts& facts, const run_info& run) {
+  const plan& settings = run.settings;
   if (settings.sustained) facts.add("Decode test", "Fixed duration");
   if (settings.burst) facts.add("Burst", burst_text(*settings.burst));
   if (settings.open_loop) facts.add("Open loop", open_loop_text(*settings.open_loop));
@@ -109,8 +110,9 @@ inline void add_load_facts(page_facts& facts, const plan& settings) {
     facts.add("Time per measurement", window);
   }
   if (settings.max_tokens) facts.add("Max output", counted(*settings.max_tokens, "token"));
-  facts.add("Prefix", settings.prefix == prefix_mode::shared ? "shared: a row's streams send one prompt"
-                                                             : "distinct: each stream has its own prompt");
+  if (!run.conversations_sent)
+    facts.add("Prefix", settings.prefix == prefix_mode::shared ? "shared: a row's streams send one prompt"
+                                                               : "distinct: each stream has its own prompt");
   if (settings.prompts) facts.add("Prompts", settings.prompts->name);
   if (settings.slo) facts.add("Service target", target_text(*settings.slo));
   if (settings.temperature) facts.add("Temperature", compact(*settings.temperature));
@@ -139,7 +141,7 @@ inline page_facts run_facts(const sweep_result& measured) {
     facts.add("Took",
               format_figure(run.elapsed_seconds, 0) + (is_on_virtual_time(measured) ? " s of virtual time" : " s"));
   if (!has_recorded_plan(measured)) return facts;
-  add_load_facts(facts, run.settings);
+  add_load_facts(facts, run);
   facts.add("Prefill mode", prefill_mode_text(run.settings));
   if (run.tool == run_info{}.tool) {  // Other tools have no such settings.
     if (has_timed_cells(run.settings)) facts.add("Warm-up", seconds_text(run.settings.warmup));

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "speedmatrix/measure/detail/checks.hpp"
 #include "speedmatrix/sweep/detail/client_watch.hpp"
+#include "speedmatrix/sweep/detail/conversation_checks.hpp"
 #include "speedmatrix/sweep/detail/load_run.hpp"
 #include "speedmatrix/sweep/detail/prefill.hpp"
 #include "speedmatrix/sweep/detail/progress.hpp"
@@ -20,28 +23,32 @@ namespace speedmatrix::detail {
 /// Measures one cell, from warming its prompts to closing its requests.
 class cell_measurement {
  public:
-  cell_measurement(endpoint& server, const plan& settings, prompt_source& source, const prepared_row& row,
+  cell_measurement(endpoint& server, run_record& record, prompt_source& source, const prepared_row& row,
                    std::unique_ptr<workload> load)
       : server_(server),
-        settings_(settings),
+        record_(record),
+        settings_(record.settings()),
+        conversations_(source.conversations()),
         row_(row),
         shape_(load->shape()),
         prompts_(source, row.prompt, prompt_variety(), server.requests.chat),
-        run_(server, std::move(load), options(), encoder(), settings.detect_loops) {}
+        run_(server, std::move(load), options(), encoder(), settings_.detect_loops) {}
 
   /// Gives `planned` its status and figures.
   task<decode_cell> run(decode_cell planned, const server_gauges& gauges, progress_reporter& progress) {
     planned.pending = false;
     planned.reason.clear();
     progress.enter(sweep_phase::preparing);
-    const std::optional<reply_fault> cold_fault = co_await warm_prompts();
+    // A user's workload may give any large number of streams to mean no limit.
+    const int streams = std::clamp(planned.concurrency, 1, shape_.streams);
+    const std::optional<reply_fault> cold_fault = co_await warm_prompts(streams);
     if (cold_fault) {
       planned.status = cold_fault->status;
       planned.reason = cold_fault->reason;
       co_return planned;
     }
     co_await server_.wait_if_asked();
-    co_await open_connections(gauges.routes().size());
+    co_await open_connections((shape_.open ? 1 : streams) + static_cast<int>(gauges.routes().size()));
 
     client_watch client(server_.api.link());
     server_watch server(server_, gauges.routes(), settings_.duration);
@@ -54,10 +61,12 @@ class cell_measurement {
     evidence.read_only_blocks = run_.replies().blocks().saw_only_blocks();
     if (row_.wrong_length) evidence.known_doubts.push_back(*row_.wrong_length);
     if (run_.replies().fault()) planned.loop_excerpt = run_.replies().fault()->loop_excerpt;
-    co_return judge_cell(evidence, std::move(planned));
+    if (conversations_.empty()) co_return judge_cell(evidence, std::move(planned));
+    co_return judge_with_conversations(evidence, std::move(planned));
   }
 
   const load_log& log() const { return run_.state().log(); }
+  prompt_history history() const { return prompts_.history(); }
 
  private:
   static constexpr nanoseconds tick = std::chrono::milliseconds(50);
@@ -67,7 +76,7 @@ class cell_measurement {
     return shape_.open ? prompt_store::variety::by_request : prompt_store::variety::by_stream;
   }
 
-  prompt_encoder encoder() const {
+  prompt_encoder encoder() {
     return [this](const request_spec& spec, std::size_t request, int stream) {
       return prompts_.encode(spec, request, stream);
     };
@@ -81,15 +90,41 @@ class cell_measurement {
             .model_length = server_.facts.info.model_length,
             .tokens_per_event = server_.tokens_per_event,
             .slo = settings_.slo,
-            .max_errors = settings_.max_errors};
+            .max_errors = settings_.max_errors,
+            .skips_long_prompts = !conversations_.empty()};
   }
 
-  task<std::optional<reply_fault>> warm_prompts() {
-    if (!prompts_.prompts_recur() || server_.caches_prompts == false) co_return std::nullopt;
+  decode_cell judge_with_conversations(cell_evidence& evidence, decode_cell planned) {
+    record_.data.run.conversations_sent = static_cast<std::int64_t>(conversations_.turns_taken());
+    const conversation_checks sent(conversations_, prompts_.sent_conversations(), log());
+    const std::optional<early_end> verdict = server_.api.interrupted() ? std::nullopt : sent.verdict();
+    if (verdict) {
+      add_outcome_counts(log(), planned);
+      planned.status = verdict->status;
+      planned.reason = verdict->reason;
+      return planned;
+    }
+    if (const std::string skipped = sent.skip_text(); !skipped.empty()) record_.note(skipped);
+    for (warning& doubt : sent.doubts(planned.context, server_.caches_prompts != false))
+      evidence.known_doubts.push_back(std::move(doubt));
+    decode_cell cell = judge_cell(evidence, std::move(planned));
+    if (cell.status == cell_status::failed) cell.reason += sent.failure_text();
+    return cell;
+  }
+
+  task<std::optional<reply_fault>> warm_prompts(int streams) {
+    if (!shape_.warm_plan_prompts || !prompts_.prompts_recur() || server_.caches_prompts == false)
+      co_return std::nullopt;
     const bool shared = settings_.prefix == prefix_mode::shared;
-    const int streams = std::min(shape_.streams, server_.slots().value_or(shared ? 1 : shape_.streams));
+    const std::optional<int> slots = server_.slots();
+    const int replicas = std::min(server_.facts.replicas, 256);  // Requests that come together are spread over them.
+    const int requests = slots ? std::min(shape_.streams, *slots) : shared ? replicas : streams;
     prober probes(server_, settings_.limits);
-    const probe_result warmed = co_await probes.warm(encoder(), streams, row_.cold_ttft);
+    const prompt_encoder encode = [this](const request_spec&, std::size_t request, int stream) {
+      return prompts_.plan_prompt(request, stream);
+    };
+    const probe_result warmed = co_await probes.warm(encode, requests, row_.cold_ttft);
+    prompts_.set_warmed_streams(requests);
     if (!warmed.fault && shared && !server_.caches_prompts) learn_whether_it_caches(warmed);
     co_return warmed.fault;
   }
@@ -103,11 +138,10 @@ class cell_measurement {
     }
   }
 
-  task<> open_connections(std::size_t for_gauges) {
+  task<> open_connections(int count) {
     server_api& api = server_.api;
     // The transport may call back after an interruption has ended this cell.
     const auto waiting = std::make_shared<server_api*>(&api);
-    const int count = (shape_.open ? 1 : shape_.streams) + static_cast<int>(for_gauges);
     api.link().open_connections(count, [weak = std::weak_ptr(waiting)] {
       if (const auto waiter = weak.lock()) std::exchange(*waiter, nullptr)->wake();
     });
@@ -138,7 +172,9 @@ class cell_measurement {
   }
 
   endpoint& server_;
+  run_record& record_;
   const plan& settings_;
+  const conversation_list& conversations_;
   const prepared_row& row_;
   load_shape shape_;
   prompt_store prompts_;

@@ -47,12 +47,20 @@ class prefill_measurement {
   task<prepared_row> run(int samples) {
     std::optional<probe_result> outcome = co_await first_sample();
     latency_accumulator ttfts;
-    while (outcome && outcome->first) {
+    for (int retries = 0; outcome && outcome->first;) {
+      const std::string doubt = outcome->fault ? "" : reason_to_doubt(*outcome);
+      if (!doubt.empty() && ++retries <= most_retries) {
+        if (came_too_soon(*outcome)) co_await sizer_.time_shortest_prompt();
+        outcome = co_await send_cold();
+        continue;
+      }
       requests_.push_back(*outcome->first);
       requests_.back().id = requests_.size() - 1;
+      if (!doubt.empty()) outcome->fault = reply_fault{.status = cell_status::not_run, .reason = doubt};
       if (outcome->fault) break;
       ttfts.add(outcome->ttft());
       if (ttfts.count() == static_cast<std::size_t>(samples)) break;
+      retries = 0;
       outcome = co_await send_cold();
     }
     if (outcome && outcome->fault) {
@@ -70,6 +78,8 @@ class prefill_measurement {
   const std::vector<request_result>& requests() const { return requests_; }
 
  private:
+  static constexpr int most_retries = 2;  ///< Of a sample that is in doubt, each with a new prompt.
+
   task<probe_result> send_cold() {
     const auto fresh_prompt = [this] { return row_.prompt.text.prompt(row_.prompt.tag = source_.fresh_tag()); };
     return probes_.send_fresh(fresh_prompt, 1, probes_.limits().prefill);
@@ -87,6 +97,7 @@ class prefill_measurement {
       if (bytes > available && bytes - available > bytes / 200) co_return give_up(short_text_reason(bytes));
       bytes = std::min(bytes, available);
 
+      bytes_ = bytes;
       row_.prompt.text = source_.text(bytes);
       progress_.enter(sweep_phase::prefilling);
       const probe_result outcome = co_await send_cold();
@@ -95,16 +106,47 @@ class prefill_measurement {
         continue;
       }
       const auto count = sizer_.count_in(outcome);
+      if (count > sizer_.most_tokens(bytes)) co_return outcome;  // It must not size other prompts.
       if (outcome.fault || !count || bytes == 0 || is_right_length(*count)) {
         if (count && !outcome.fault) sizer_.observe(bytes, *count);
         co_return outcome;
       }
       const bool far_too_short = *count < context_ - context_ / 10 - 8;
       if (far_too_short && earlier_count && *count <= *earlier_count + 8) co_return give_up(cut_reason(*count));
-      if (tries == 4) co_return outcome;
+      if (tries == 4) co_return last_try(outcome, *count);
       sizer_.observe(bytes, *count);
       earlier_count = count;
     }
+  }
+
+  std::optional<probe_result> last_try(const probe_result& outcome, std::int64_t count) {
+    if (std::abs(count - context_) <= context_ / 10 + 8) return outcome;
+    return give_up(miscount_reason(count));
+  }
+
+  /// Why this reply's TTFT may not be the time to prefill the whole prompt, or nothing.
+  std::string reason_to_doubt(const probe_result& sample) {
+    const std::optional<std::int64_t> count = sizer_.count_in(sample);
+    if (count > sizer_.most_tokens(bytes_)) return miscount_reason(*count);
+    if (!first_count_) first_count_ = count;
+    if (count && std::abs(*count - *first_count_) > context_tolerance(*first_count_) + 8) {
+      return "The server counted " + grouped(*first_count_) + " and then " + counted(*count, "token") +
+             " in prompts of one length, so it cuts or miscounts them.";
+    }
+    const std::int64_t length = count.value_or(context_);
+    const std::int64_t cached = sample.first->cached_tokens.value_or(0);
+    if (cached > std::max(length / 50, sizer_.template_tokens())) {
+      return "The server reported " + grouped(cached) + " of " + counted(length, "token") +
+             " as cached, although each try had a new prompt, so there is no cold figure.";
+    }
+    if (!came_too_soon(sample)) return {};
+    return "The first token came after " + grouped(to_milliseconds(sample.ttft()), 1) +
+           " ms, and the shortest prompt takes " + grouped(to_milliseconds(*sizer_.shortest_ttft()), 1) +
+           " ms, so the server can't have read this one.";
+  }
+
+  bool came_too_soon(const probe_result& sample) const {
+    return context_ >= 1024 && sample.ttft() * 4 < sizer_.shortest_ttft().value_or(nanoseconds{});
   }
 
   bool is_right_length(std::int64_t count) const {
@@ -125,6 +167,11 @@ class prefill_measurement {
   std::string cut_reason(std::int64_t count) const {
     return "The server cuts long prompts: it counted " + counted(count, "token") + " where " + grouped(context_) +
            " were sent.";
+  }
+
+  std::string miscount_reason(std::int64_t count) const {
+    return "The server's prompt counts can't be believed: it counted " + counted(count, "token") + " in " +
+           counted(bytes_, "byte") + " of text, which were to make " + grouped(context_) + '.';
   }
 
   void fill_in(nanoseconds ttft, int samples, std::optional<std::int64_t> count) {
@@ -153,7 +200,9 @@ class prefill_measurement {
   progress_reporter& progress_;
   std::int64_t context_;
   std::int64_t ceiling_{std::numeric_limits<std::int64_t>::max()};
+  std::size_t bytes_{0};  ///< Of text in the prompt.
   std::optional<std::size_t> refused_bytes_;
+  std::optional<std::int64_t> first_count_;
   prepared_row row_;
   std::vector<request_result> requests_;
 };

@@ -5,11 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <limits>
 #include <optional>
-#include <utility>
-#include <vector>
 
-#include "speedmatrix/measure/detail/statistics.hpp"
 #include "speedmatrix/sweep/detail/length_model.hpp"
 #include "speedmatrix/sweep/detail/probes.hpp"
 #include "speedmatrix/sweep/detail/prompt_source.hpp"
@@ -41,10 +39,12 @@ class prompt_sizer {
         std::min(static_cast<std::size_t>(std::clamp<std::int64_t>(longest, 64, 8192)), source_.available_bytes());
     const auto longer = co_await usage_for(bytes);
     if (longer) lengths_.observe(bytes, *longer);
-    trusts_usage_ = !longer || *longer > *shortest || bytes <= 16;
+    const bool too_many = longer > most_tokens(bytes);
+    trusts_usage_ = !longer || (!too_many && (*longer > *shortest || bytes <= 16));
     if (trusts_usage_) co_return;
     lengths_ = length_model();
-    record.note("The server's prompt counts don't grow with the prompt, so they were not used.");
+    record.note(too_many ? "The server counts more tokens than a prompt has bytes, so its counts were not used."
+                         : "The server's prompt counts don't grow with the prompt, so they were not used.");
   }
 
   /// The bytes for a prompt of `context` tokens and no more than `ceiling`. More than the source has, if it is short.
@@ -75,24 +75,24 @@ class prompt_sizer {
 
   void observe(std::size_t bytes, std::int64_t tokens) { lengths_.observe(bytes, tokens); }
 
-  /// The median length of the user's conversations, from an even sample of them. A dry run may have to estimate.
-  task<std::int64_t> conversation_length(bool may_generate, run_record& record) {
-    const auto& all = source_.conversations();
-    const std::size_t samples = std::min<std::size_t>(all.size(), 15);
-    std::vector<double> lengths;
-    for (std::size_t i = 0; i < samples; ++i) {
-      const encoded_prompt conversation = encoded_conversation(all[i * all.size() / samples]);
-      std::optional<std::int64_t> count = co_await tokenize(conversation);
-      if (!count && may_generate) {
-        const probe_result outcome = co_await probes_.send(conversation, 1, probes_.limits().prefill);
-        count = count_in(outcome);
-      }
-      if (!count) record.note("The server did not count every conversation, so their length is partly estimated.");
-      const double estimate = static_cast<double>(conversation.json_text.size()) / length_model::usual_bytes_a_token;
-      lengths.push_back(count ? static_cast<double>(*count) : estimate);
-    }
-    co_return std::llround(*median_of(lengths));
+  /// Whether the server's prompt counts have passed `calibrate`.
+  bool trusts_usage() const { return trusts_usage_; }
+
+  /// No tokenizer makes more than one token of a byte, so no prompt with that much text can count more.
+  std::int64_t most_tokens(std::size_t bytes) const {
+    constexpr std::int64_t tag_and_closing = 128;
+    return overhead_ == 0 ? std::numeric_limits<std::int64_t>::max()
+                          : overhead_ + tag_and_closing + static_cast<std::int64_t>(bytes);
   }
+
+  /// What even a new prompt may find in a cache: the start of the chat template.
+  std::int64_t template_tokens() const { return overhead_ == 0 ? 64 : std::clamp<std::int64_t>(overhead_ - 4, 0, 128); }
+
+  /// The least that the shortest prompt has waited for its first token.
+  std::optional<nanoseconds> shortest_ttft() const { return shortest_ttft_; }
+
+  /// Sends the shortest prompt once more, in case it was unlucky before.
+  task<> time_shortest_prompt() { co_await usage_for(0); }
 
  private:
   task<std::optional<std::int64_t>> tokenize(const encoded_prompt& prompt) const {
@@ -101,6 +101,8 @@ class prompt_sizer {
 
   task<std::optional<std::int64_t>> usage_for(std::size_t bytes) {
     const probe_result outcome = co_await probes_.send(source_.cold_prompt(bytes), 1);
+    if (bytes == 0 && !outcome.fault)
+      shortest_ttft_ = std::min(outcome.ttft(), shortest_ttft_.value_or(outcome.ttft()));
     co_return count_in(outcome);
   }
 
@@ -109,6 +111,7 @@ class prompt_sizer {
   prompt_source& source_;
   length_model lengths_;
   std::int64_t overhead_{0};  ///< The shortest prompt's tokens.
+  std::optional<nanoseconds> shortest_ttft_;
   bool tokenizes_{false};
   bool trusts_usage_{true};
 };

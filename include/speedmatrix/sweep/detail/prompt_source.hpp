@@ -3,17 +3,16 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "speedmatrix/core/detail/random.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/plan.hpp"
 #include "speedmatrix/measure/detail/prompt_text.hpp"
+#include "speedmatrix/sweep/detail/conversation_list.hpp"
 #include "speedmatrix/sweep/detail/escaped_text.hpp"
 
 namespace speedmatrix::detail {
@@ -41,16 +40,14 @@ struct row_text {
 /// Where text comes from: the user's conversations, the user's text, or English of our own making.
 class prompt_source {
  public:
-  using messages = std::shared_ptr<const std::string>;
-
-  prompt_source(std::optional<prompt_set> own, std::uint64_t seed) : seed_(seed) {
+  /// `overrides` are the request fields that the plan sets.
+  prompt_source(const std::optional<prompt_set>& own, std::uint64_t seed, const json& overrides = {}) : seed_(seed) {
     if (!own) return;
-    own_text_ = std::move(own->text);
-    for (std::string& each : own->conversations)
-      conversations_.push_back(std::make_shared<std::string>(std::move(each)));
+    own_text_ = own->text;
+    conversations_ = conversation_list(*own, overrides);
   }
 
-  const std::vector<messages>& conversations() const { return conversations_; }
+  conversation_list& conversations() { return conversations_; }
 
   /// The most that `text` can give.
   std::size_t available_bytes() const { return own_text_.empty() ? std::string::npos : own_text_.size(); }
@@ -85,13 +82,7 @@ class prompt_source {
   std::string own_text_;
   std::string generated_;
   std::optional<escaped_text> filler_;
-  std::vector<messages> conversations_;
+  conversation_list conversations_;
 };
-
-inline encoded_prompt encoded_conversation(prompt_source::messages conversation) {
-  encoded_prompt prompt{.is_conversation = true};
-  prompt.json_text.append(std::move(conversation));
-  return prompt;
-}
 
 }  // namespace speedmatrix::detail

@@ -4,6 +4,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
+#include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +17,9 @@
 #include "speedmatrix/sweep/detail/prompt_source.hpp"
 
 namespace speedmatrix::detail {
+
+/// What the server had seen of a prompt before a cell sent it.
+enum class prompt_history { warmed, cold, unknown };
 
 /// The text of one context, as its prefill request has sized it.
 struct row_prompt {
@@ -38,12 +44,26 @@ class prompt_store {
   /// Whether the plan's prompts come again, so that they are worth warming.
   bool prompts_recur() const { return source_.conversations().empty() && variety_ != variety::by_request; }
 
-  encoded_prompt encode(const request_spec& spec, std::size_t request, int stream) const {
+  /// Every stream below this has had its prompt warmed.
+  void set_warmed_streams(int streams) { warmed_streams_ = streams; }
+
+  /// For a request of the cell. It takes the next of the user's conversations, if those are the plan's prompts.
+  encoded_prompt encode(const request_spec& spec, std::size_t request, int stream) {
+    const prompt_history history = history_of(spec, stream);
+    history_ = history_.value_or(history) == history ? history : prompt_history::unknown;
     if (spec.messages) return encoded_conversation(spec.messages);
     if (!spec.prompt.empty()) return encode(spec.prompt, cell_tag_);
+    conversation_list& conversations = source_.conversations();
+    if (conversations.empty()) return plan_prompt(request, stream);
+    sent_.push_back({request, conversations.take_turn()});
+    return conversations.at(sent_.back().turn).encoded();
+  }
 
-    const auto& conversations = source_.conversations();
-    if (!conversations.empty()) return encoded_conversation(conversations[request % conversations.size()]);
+  /// What holds for all that `encode` has given.
+  prompt_history history() const { return history_.value_or(prompt_history::unknown); }
+  const std::deque<sent_conversation>& sent_conversations() const { return sent_; }
+
+  encoded_prompt plan_prompt(std::size_t request, int stream) const {
     // A stream keeps its prompt through the row, so a wider cell has only its new streams' to prefill.
     const std::uint64_t id = variety_ == variety::shared      ? 0
                              : variety_ == variety::by_stream ? static_cast<std::uint64_t>(stream) + 1
@@ -55,6 +75,19 @@ class prompt_store {
  private:
   /// Tokenizers make between 3 and 14 tokens of a tag.
   static constexpr std::int64_t tag_tokens = 8;
+
+  prompt_history history_of(const request_spec& spec, int stream) {
+    using enum prompt_history;
+    if (spec.messages) return unknown;
+    if (!spec.prompt.empty()) {
+      const prompt_segment& opening = spec.prompt.front();
+      const bool is_new = history_ != unknown && !opening.text && opening_ids_.insert(opening.id).second;
+      return is_new ? cold : unknown;
+    }
+    if (!source_.conversations().empty()) return unknown;
+    if (variety_ == variety::by_request) return cold;
+    return (variety_ == variety::shared ? 0 : stream) < warmed_streams_ ? warmed : unknown;
+  }
 
   /// Equal ids under one `scope` are equal text.
   encoded_prompt encode(std::span<const prompt_segment> segments, std::uint64_t scope) const {
@@ -91,6 +124,10 @@ class prompt_store {
   variety variety_;
   bool chat_;
   std::uint64_t cell_tag_;
+  int warmed_streams_{0};
+  std::optional<prompt_history> history_;
+  std::set<std::uint64_t> opening_ids_;
+  std::deque<sent_conversation> sent_;
 };
 
 }  // namespace speedmatrix::detail

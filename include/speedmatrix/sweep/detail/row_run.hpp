@@ -10,6 +10,7 @@
 
 #include "speedmatrix/core/detail/service_level.hpp"
 #include "speedmatrix/measure/detail/request_results.hpp"
+#include "speedmatrix/sweep/detail/cache_verdict.hpp"
 #include "speedmatrix/sweep/detail/cell_measurement.hpp"
 #include "speedmatrix/sweep/detail/discovery.hpp"
 #include "speedmatrix/sweep/detail/recipe_rules.hpp"
@@ -28,6 +29,7 @@ class row_run {
     server_gauges& gauges;
     prompt_source& source;
     prompt_sizer& sizer;
+    cache_verdict& cached;
     const row_layout& layout;
     run_record& record;
     progress_reporter& progress;
@@ -115,12 +117,13 @@ class row_run {
 
   /// A cell that was interrupted stays pending. Its requests are reported all the same.
   task<decode_cell> measure(const workload_recipe& recipe, const decode_cell& planned) {
-    cell_measurement measurement(with_.server, settings(), with_.source, *row_,
+    cell_measurement measurement(with_.server, with_.record, with_.source, *row_,
                                  make_workload(recipe, {settings(), planned}));
     decode_cell cell = co_await measurement.run(planned, with_.gauges, with_.progress);
     const load_log& log = measurement.log();
     if (with_.server.api.interrupted() && cell.status == cell_status::not_run) cell = planned;
     if (cell.status == cell_status::valid) add_gpu_usage(cell, log.window);
+    with_.cached.update(cell, measurement.history(), with_.server, with_.record);
 
     const bool buffered = has_warning(cell, "buffered");
     for_each_result(log, [&](request_result& request) {
@@ -185,21 +188,8 @@ class row_run {
 
   void add_row(const decode_cell& cell) {
     with_.record.row_of(cell) = cell;
-    if (cell.status == cell_status::valid) with_.record.data.run.ttft_cached = ttft_was_cached(cell);
     finish_step();
     with_.observer.on_cell(cell, with_.record.data);
-  }
-
-  std::optional<bool> ttft_was_cached(const decode_cell& latest) const {
-    std::vector<double> shares;
-    for (const decode_cell& cell : with_.record.data.decode) {
-      if (cell.cache_hit_share) shares.push_back(*cell.cache_hit_share);
-    }
-    if (const auto share = median_of(shares)) return *share > 0.5;
-    const std::optional<bool> caches = with_.server.caches_prompts;
-    if (!with_.source.conversations().empty()) return caches == false ? caches : std::nullopt;
-    if (latest.request_rate && settings().prefix == prefix_mode::distinct) return false;
-    return caches;
   }
 
   void finish_step() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "speedmatrix/core/version.hpp"
 #include "speedmatrix/measure/detail/known_workloads.hpp"
+#include "speedmatrix/sweep/detail/conversation_sizer.hpp"
 #include "speedmatrix/sweep/detail/discovery.hpp"
 #include "speedmatrix/sweep/detail/negotiation.hpp"
 #include "speedmatrix/sweep/detail/planning.hpp"
@@ -30,7 +32,7 @@ class sweep_run {
         plan_is_sound_(check_sweep(wanted, recipes_, !options_.workloads.empty())),
         server_(link),
         record_(link, observer_),
-        source_(wanted.prompts, wanted.seed),
+        source_(wanted.prompts, wanted.seed, fields_set_by(wanted)),
         wanted_(std::move(wanted)) {
     if (wanted_.prompts) wanted_.prompts = prompt_set{.name = wanted_.prompts->name, .digest = wanted_.prompts->digest};
   }
@@ -52,6 +54,12 @@ class sweep_run {
     std::vector<workload_recipe> recipes = known_workloads();
     recipes.insert(recipes.end(), options.workloads.begin(), options.workloads.end());
     return recipes;
+  }
+
+  static json fields_set_by(const plan& wanted) {
+    json fields = parse_json(wanted.extra_body).value_or(json());
+    if (wanted.temperature) fields.merge_patch({{"temperature", *wanted.temperature}});
+    return fields;
   }
 
   work_left all_work_left() const { return estimate_work_left(record_.data, layout_, server_.caches_prompts, 0); }
@@ -77,6 +85,7 @@ class sweep_run {
       co_await take_context_from_conversations();
     }
     step = make_plan();
+    if (step && has_conversations) note_conversations();
     if (step && !has_conversations) step = co_await negotiate();
     record_.data.run.route = server_.requests.route();
     co_return step;
@@ -90,12 +99,26 @@ class sweep_run {
   }
 
   task<> take_context_from_conversations() {
-    const std::int64_t length = co_await sizer_.conversation_length(!options_.dry_run, record_);
+    conversation_list& conversations = source_.conversations();
+    if (!options_.dry_run) co_await sizer_.calibrate(server_.facts.info.model_length.value_or(1024) / 2, record_);
+    conversation_sizer lengths(server_, probes_, sizer_, conversations, !options_.dry_run);
+    conversations.counts_grow = sizer_.trusts_usage();
+    conversations.cut_at = co_await lengths.find_cut();
+    const std::int64_t length = co_await lengths.median_length(record_);
     wanted_.contexts.assign(1, std::min(length, limits::context));
     wanted_.prefill_contexts = wanted_.prefill_contexts.value_or(std::vector<std::int64_t>());
-    record_.note("Requests take the file's " + counted(source_.conversations().size(), "conversation") +
-                 " in turn, unchanged. The context is their median length" +
+
+    const std::int64_t sent = options_.resume_from ? options_.resume_from->run.conversations_sent.value_or(0) : 0;
+    record_.data.run.conversations_sent = std::max<std::int64_t>(sent, 0);
+    conversations.resume_after(static_cast<std::size_t>(*record_.data.run.conversations_sent));
+  }
+
+  void note_conversations() {
+    const conversation_list& conversations = source_.conversations();
+    record_.note("Requests take the file's " + counted(conversations.size(), "conversation") +
+                 " in turn, and each cell goes on where the last one stopped. The context is their median length" +
                  (wanted_.skip_prefill ? "." : ", and prefill is measured on generated text of that length."));
+    for (const std::string& note : conversations.notes(*record_.settings().max_tokens)) record_.note(note);
   }
 
   result<void> make_plan() {
@@ -114,9 +137,10 @@ class sweep_run {
     if (left.steps > 0) {
       progress_.enter(sweep_phase::calibrating);
       if (!options_.workloads.empty()) source_.filler();  // They may ask for any length, and no window should wait.
-      co_await sizer_.calibrate(model_length.value_or(contexts.front() * 2) / 2, record_);
+      if (source_.conversations().empty())                // Otherwise the plan has needed it.
+        co_await sizer_.calibrate(model_length.value_or(contexts.front() * 2) / 2, record_);
     }
-    const row_run::tools tools{server_, gauges_, source_, sizer_, layout_, record_, progress_, observer_};
+    const row_run::tools tools{server_, gauges_, source_, sizer_, cached_, layout_, record_, progress_, observer_};
     for (const std::int64_t context : contexts) {
       if (server_.is_closed()) break;
       row_run row(tools, context);
@@ -154,6 +178,7 @@ class sweep_run {
   progress_reporter progress_{observer_};
   prober probes_{server_, wanted_.limits};
   prompt_sizer sizer_{server_, probes_, source_};
+  cache_verdict cached_;
   server_gauges gauges_{server_};
   row_layout layout_{server_.facts, record_.settings(), recipes_};
 };

@@ -143,10 +143,13 @@ class worker {
   void send(std::size_t request, int stream_number) {
     const auto number = static_cast<std::size_t>(stream_number);
     const request_spec& spec = load_.streams().spec_on(number);
+    const encoded_prompt prompt = encode_(spec, request, stream_number);
+    if (prompt.is_conversation && !server_.requests.chat)
+      return load_.stop({.reason = "The load sends chat messages, and the server has no chat for this model."});
+    if (prompt.max_tokens) load_.lower_output_limit(number, *prompt.max_tokens);
     const int max_tokens = load_.log().requests[request].max_tokens;
     std::string id = server_.fresh_request_id();
-    http_request message =
-        server_.requests.completion(encode_(spec, request, stream_number), max_tokens, own_fields(id, spec));
+    http_request message = server_.requests.completion(prompt, max_tokens, own_fields(id, spec));
     if (number == streams_.size()) streams_.emplace_back(*this, number);
     streams_[number].open(std::move(id), std::move(message), max_tokens, spec.keep_reply);
   }

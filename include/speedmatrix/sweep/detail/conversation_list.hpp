@@ -1,0 +1,174 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/core/plan.hpp"
+#include "speedmatrix/protocol/detail/request_builder.hpp"
+
+namespace speedmatrix::detail {
+
+inline encoded_prompt encoded_conversation(std::shared_ptr<const std::string> messages) {
+  encoded_prompt prompt{.is_conversation = true};
+  prompt.json_text.append(std::move(messages));
+  return prompt;
+}
+
+/// "a, b, c and 40 more"
+inline std::string first_few(std::vector<std::string> names) {
+  constexpr std::size_t most = 10;
+  if (names.size() <= most) return join(names, ", ");
+  const std::size_t more = names.size() - most;
+  names.resize(most);
+  return join(names, ", ") + " and " + grouped(more) + " more";
+}
+
+/// Which of the user's conversations a request carried.
+struct sent_conversation {
+  std::size_t request;
+  std::size_t turn;
+};
+
+/// The user's conversations, ready to send, and how far the sweep has come through them.
+class conversation_list {
+ public:
+  struct entry {
+    std::shared_ptr<const std::string> messages{};
+    std::shared_ptr<const std::string> fields{};  ///< As in `encoded_prompt`.
+    std::optional<int> max_tokens{};
+    std::size_t line{0};
+    std::size_t text_bytes{0};  ///< Of the messages' text alone.
+    std::size_t size{0};        ///< About as many bytes as the chat template makes of it all.
+    std::size_t own_bytes{0};   ///< Of the text that follows the longest start which it shares with another.
+
+    encoded_prompt encoded() const {
+      encoded_prompt prompt = encoded_conversation(messages);
+      prompt.fields = fields;
+      prompt.max_tokens = max_tokens;
+      return prompt;
+    }
+  };
+
+  conversation_list() = default;
+
+  /// The members of `overrides` go with every request, in place of a conversation's own.
+  conversation_list(const prompt_set& file, const json& overrides)
+      : name_(file.name.empty() ? "the prompts" : excerpt(file.name)),
+        unsent_keys_(file.unsent_keys.begin(), file.unsent_keys.end()) {
+    for (std::size_t i = 0; i < file.conversations.size(); ++i)
+      add(file.conversations[i], i < file.extras.size() ? file.extras[i] : conversation_extras{}, overrides);
+    find_own_bytes();
+  }
+
+  bool empty() const { return entries_.empty(); }
+  std::size_t size() const { return entries_.size(); }
+
+  /// Turns count on through the file and round again, so turn `size()` is the first conversation once more.
+  const entry& at(std::size_t turn) const { return entries_[turn % size()]; }
+  std::size_t take_turn() { return turns_++; }
+  std::size_t turns_taken() const { return turns_; }
+  void resume_after(std::size_t turns) { turns_ = turns; }
+
+  std::optional<std::int64_t> cut_at;  ///< The count at which the server was seen to cut one.
+  bool counts_grow{true};              ///< If not, the server's prompt counts say nothing.
+
+  /// "line 7 of chats.jsonl", or "entries 2, 3 of chats.json".
+  std::string name_of(const std::vector<std::size_t>& turns) const {
+    const bool has_lines = entries_.front().line > 0;
+    std::set<std::size_t> numbers;
+    for (const std::size_t turn : turns) numbers.insert(has_lines ? at(turn).line : turn % size() + 1);
+    std::vector<std::string> names;
+    names.reserve(numbers.size());
+    for (const std::size_t number : numbers) names.push_back(std::to_string(number));
+    const bool one = names.size() == 1;
+    const char* noun = has_lines ? (one ? "line " : "lines ") : (one ? "entry " : "entries ");
+    return noun + first_few(std::move(names)) + " of " + name_;
+  }
+
+  /// Says what of the file is not sent as it stands, under the plan's output limit.
+  std::vector<std::string> notes(int max_tokens) const {
+    std::vector<std::string> notes;
+    if (!unsent_keys_.empty())
+      notes.push_back("These keys of " + name_ + " are not sent: " + key_list(unsent_keys_) + '.');
+    if (!replaced_keys_.empty())
+      notes.push_back("--extra-body or --temperature replaces these keys of " + name_ + ": " +
+                      key_list(replaced_keys_) + '.');
+    const auto limited = std::ranges::count_if(entries_, [](const entry& each) { return each.max_tokens.has_value(); });
+    const auto lowered =
+        std::ranges::count_if(entries_, [=](const entry& each) { return each.max_tokens > max_tokens; });
+    if (limited == 0) return notes;
+    notes.push_back("The file's own max_tokens is the output limit of " + counted(limited, "conversation") + '.');
+    if (lowered > 0)
+      notes.back() +=
+          " For " + grouped(lowered) + " of them it is lowered to --max-tokens, " + grouped(max_tokens) + '.';
+    return notes;
+  }
+
+ private:
+  static std::string key_list(const std::set<std::string>& keys) {
+    std::vector<std::string> names;
+    names.reserve(keys.size());
+    for (const std::string& key : keys) names.push_back('"' + excerpt(key, 40) + '"');
+    return first_few(std::move(names));
+  }
+
+  void add(const std::string& messages, const conversation_extras& extras, const json& overrides) {
+    constexpr std::size_t template_bytes = 16;
+    entry next{
+        .messages = std::make_shared<std::string>(messages), .max_tokens = extras.max_tokens, .line = extras.line};
+    const json parsed = parse_json(messages).value_or(json());
+    for (const json& message : parsed) {
+      const json& content = json_at(message, "content");
+      next.text_bytes += json_view(content).size();
+      for (const json& part : content) next.text_bytes += json_view(json_at(part, "text")).size();
+      next.size += template_bytes + (message.contains("tool_calls") ? dump_json(message["tool_calls"]).size() : 0);
+    }
+    next.size += next.text_bytes;
+
+    const json fields = parse_json(extras.fields).value_or(json::object());
+    std::string members;
+    for (const auto& [key, value] : fields.items()) {
+      if (overrides.contains(key)) {
+        replaced_keys_.insert(key);
+      } else {
+        members += dump_json(key) + ':' + dump_json(value) + ',';
+      }
+    }
+    next.size += members.size();
+    if (!members.empty()) next.fields = std::make_shared<std::string>(std::move(members));
+    entries_.push_back(std::move(next));
+  }
+
+  /// In sorted order, the longest start that one shares with any other is that with a neighbour.
+  void find_own_bytes() {
+    std::vector<entry*> sorted;
+    for (entry& each : entries_) {
+      each.own_bytes = each.text_bytes;
+      sorted.push_back(&each);
+    }
+    std::ranges::sort(sorted, [](const entry* a, const entry* b) { return *a->messages < *b->messages; });
+    for (std::size_t i = 1; i < sorted.size(); ++i) {
+      const std::string& earlier = *sorted[i - 1]->messages;
+      const auto shared = std::ranges::mismatch(earlier, *sorted[i]->messages).in1 - earlier.begin();
+      for (entry* each : {sorted[i - 1], sorted[i]})
+        each->own_bytes = std::min(each->own_bytes, each->messages->size() - static_cast<std::size_t>(shared));
+    }
+  }
+
+  std::string name_;
+  std::set<std::string> unsent_keys_;
+  std::set<std::string> replaced_keys_;
+  std::vector<entry> entries_;
+  std::size_t turns_{0};
+};
+
+}  // namespace speedmatrix::detail
