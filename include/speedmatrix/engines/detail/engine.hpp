@@ -40,7 +40,9 @@ struct server_facts {
 struct server_load {
   std::optional<double> running{};
   std::optional<double> queued{};
+  std::optional<double> kv_tokens{};         ///< Held by requests, and not merely cached.
   std::optional<double> generated_tokens{};  ///< Only from a counter that moves while requests run.
+  bool omits_first_tokens{false};            ///< That counter leaves out the token that each prefill gives.
   std::optional<double> drafts{};            ///< These three are counters.
   std::optional<double> draft_tokens{};
   std::optional<double> accepted_tokens{};
@@ -87,7 +89,10 @@ class engine {
     co_return std::nullopt;
   }
 
-  /// Where closing a connection doesn't stop a request: the field that names it, and the request that stops it.
+  /// Whether a request may run on after its connection has closed.
+  virtual bool may_outlive_connection() const { return false; }
+
+  /// Where a request can be stopped by name: the field that names it, and the request that stops it.
   virtual std::string_view request_id_field() const { return {}; }
   virtual std::optional<http_request> abort_request(const std::string& /*id*/) const { return std::nullopt; }
 

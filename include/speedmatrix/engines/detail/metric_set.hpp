@@ -19,10 +19,12 @@ inline std::string_view label_of(const metric_sample& sample, std::string_view n
   return label == sample.labels.end() ? std::string_view() : label->second;
 }
 
+inline constexpr std::string_view worker_label = "worker_addr";
+
 /// One engine's metrics, under its prefix and by whole name.
 class metric_set {
  public:
-  /// Series that differ in `rank_label` are separate ranks, and add up. Any others repeat one figure.
+  /// Series that differ in `rank_label`, or in the worker that a router names, add up. Any others repeat one figure.
   metric_set(std::string_view text, std::string_view prefix, std::string_view rank_label) : rank_label_(rank_label) {
     for (metric_sample& sample : parse_prometheus(text)) {
       const bool ours = sample.name.starts_with(prefix) && sample.name.find_first_of(":_") == prefix.size();
@@ -39,10 +41,10 @@ class metric_set {
 
   /// One series for each rank.
   std::vector<const metric_sample*> by_rank(std::string_view name) const {
-    std::map<std::string_view, const metric_sample*> largest;
+    std::map<std::pair<std::string_view, std::string_view>, const metric_sample*> largest;
     for (const metric_sample& sample : samples_) {
       if (sample.name != name) continue;
-      const metric_sample*& kept = largest[label_of(sample, rank_label_)];
+      const metric_sample*& kept = largest[{label_of(sample, worker_label), label_of(sample, rank_label_)}];
       if (kept == nullptr || sample.value > kept->value) kept = &sample;
     }
     std::vector<const metric_sample*> series;

@@ -16,6 +16,24 @@
 
 namespace speedmatrix::detail {
 
+/// SGLang's gauges and counters, of one server or of a router's workers. Gauges from a fresher route are kept.
+inline void read_sglang_metrics(metric_set metrics, server_load& load) {
+  metrics.drop_if([](const metric_sample& sample) {
+    const bool part_of_a_total = !label_of(sample, "priority").empty();
+    return part_of_a_total || (sample.name == "realtime_tokens_total" && label_of(sample, "mode") != "decode");
+  });
+  if (!load.running) {
+    load.running = metrics.total("num_running_reqs");
+    load.queued = metrics.total("num_queue_reqs");
+  }
+  load.generated_tokens = metrics.total("realtime_tokens_total");
+  load.omits_first_tokens = true;
+  if (metrics.mean("spec_accept_length").value_or(0) > 0) {  // Both read 0 without speculation.
+    load.accept_length = metrics.mean("spec_accept_length");
+    load.accept_rate = metrics.mean("spec_accept_rate");
+  }
+}
+
 class sglang final : public engine {
  public:
   task<bool> describe(server_api& api, const model_listing& model, server_facts& facts) override {
@@ -43,7 +61,10 @@ class sglang final : public engine {
     co_return plausible_size(json_at(reply, "count"));
   }
 
-  /// Some builds decode to the limit after a disconnect. Ids match by prefix, so all of ours have one length.
+  /// 0.5.19 decodes to the limit after a disconnect.
+  bool may_outlive_connection() const override { return true; }
+
+  /// Ids match by prefix, so all of ours have one length.
   std::string_view request_id_field() const override { return "rid"; }
 
   std::optional<http_request> abort_request(const std::string& id) const override {
@@ -58,7 +79,7 @@ class sglang final : public engine {
     if (trimmed(body).starts_with('{')) {
       read_loads_route(parse_json(body).value_or(json()), load);
     } else {
-      read_metrics(body, load);
+      read_sglang_metrics(metric_set(body, "sglang", "dp_rank"), load);
     }
   }
 
@@ -145,23 +166,8 @@ class sglang final : public engine {
         load.running = load.running.value_or(0) + *running;
         load.queued = load.queued.value_or(0) + json_number(json_at(rank, "num_waiting_reqs")).value_or(0);
       }
-    }
-  }
-
-  static void read_metrics(std::string_view text, server_load& load) {
-    metric_set metrics(text, "sglang", "dp_rank");
-    metrics.drop_if([](const metric_sample& sample) {
-      const bool part_of_a_total = !label_of(sample, "priority").empty();
-      return part_of_a_total || (sample.name == "realtime_tokens_total" && label_of(sample, "mode") != "decode");
-    });
-    if (!load.running) {
-      load.running = metrics.total("num_running_reqs");
-      load.queued = metrics.total("num_queue_reqs");
-    }
-    load.generated_tokens = metrics.total("realtime_tokens_total");
-    if (metrics.mean("spec_accept_length").value_or(0) > 0) {  // Both read 0 without speculation.
-      load.accept_length = metrics.mean("spec_accept_length");
-      load.accept_rate = metrics.mean("spec_accept_rate");
+      if (const auto tokens = json_number(json_at(rank, "num_used_tokens")))
+        load.kv_tokens = load.kv_tokens.value_or(0) + *tokens;
     }
   }
 };

@@ -51,13 +51,14 @@ class cell_measurement {
     co_await open_connections((shape_.open ? 1 : streams) + static_cast<int>(gauges.routes().size()));
 
     client_watch client(server_.api.link());
-    server_watch server(server_, gauges.routes(), settings_.duration);
+    server_watch server(server_, gauges.routes(), run_.state(), settings_.duration);
     co_await follow(client, server, progress);
     cell_evidence evidence{.log = log(), .client = client.usage()};
     progress.enter(sweep_phase::draining);
+    co_await server.finish();
     co_await run_.hang_up();
 
-    evidence.server = server.view(log().window.end);
+    evidence.server = server.view();
     evidence.read_only_blocks = run_.replies().blocks().saw_only_blocks();
     if (row_.wrong_length) evidence.known_doubts.push_back(*row_.wrong_length);
     if (run_.replies().fault()) planned.loop_excerpt = run_.replies().fault()->loop_excerpt;
@@ -165,7 +166,7 @@ class cell_measurement {
       } else {
         client.add_lag(now - next_tick);
       }
-      if (load.phase() == scheduler_phase::measuring) server.sample(now, log().window.end, load.streams().busy());
+      if (load.phase() == scheduler_phase::measuring) server.sample(now);
       if (!load.done()) live.update(now);
       next_tick = now + tick;
     }

@@ -14,6 +14,7 @@
 #include "speedmatrix/protocol/detail/retry.hpp"
 #include "speedmatrix/protocol/detail/server_api.hpp"
 #include "speedmatrix/protocol/token_decoder.hpp"
+#include "speedmatrix/sweep/detail/cancellations.hpp"
 
 namespace speedmatrix::detail {
 
@@ -43,6 +44,7 @@ class endpoint {
   std::optional<double> tokens_per_event;   ///< Of a server without a running count.
   std::optional<bool> caches_prompts;       ///< As it says, or as we have seen.
   std::optional<std::string> lost_because;  ///< Set once the server is gone.
+  cancellations cancelled;
 
   /// How many prompt caches a request can choose from, where each slot has its own.
   std::optional<int> slots() const {

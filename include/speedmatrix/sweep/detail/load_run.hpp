@@ -51,20 +51,11 @@ class load_run {
 
   /// Ends the requests that are still open: by id first where the server needs that, and then by closing them.
   task<> hang_up() {
-    constexpr std::size_t aborts_at_once = 64;
-    server_api& api = server_.api;
     const std::vector<std::string> ids = worker_.open_request_ids();
-    for (auto next = ids.begin(); next != ids.end();) {
-      std::deque<server_api::call> aborts;
-      for (; next != ids.end() && aborts.size() < aborts_at_once; ++next) {
-        if (auto request = server_.kind->abort_request(*next)) aborts.emplace_back(api, std::move(*request));
-      }
-      const auto answered = [](const server_api::call& abort) { return abort.reply.has_value(); };
-      const time_point give_up = api.now() + std::chrono::seconds(3);
-      while (!std::all_of(aborts.begin(), aborts.end(), answered) && api.now() < give_up)
-        co_await api.wait_until(give_up);
-      if (!std::all_of(aborts.begin(), aborts.end(), answered)) break;
-    }
+    const bool aborted = co_await abort_all(ids);
+    if (!aborted && server_.kind->may_outlive_connection()) server_.cancelled.may_run_on = true;
+    if (std::ssize(ids) > std::ranges::count_if(dispatcher_.log().requests, &request_record::decoding))
+      server_.cancelled.in_prefill = true;
     worker_.close_streams();
   }
 
@@ -72,6 +63,29 @@ class load_run {
   const worker& replies() const { return worker_; }
 
  private:
+  /// False if the server has no way to abort them, refuses to, or doesn't answer.
+  task<bool> abort_all(const std::vector<std::string>& ids) {
+    constexpr std::size_t aborts_at_once = 64;
+    server_api& api = server_.api;
+    for (auto next = ids.begin(); next != ids.end();) {
+      std::deque<server_api::call> aborts;
+      for (; next != ids.end() && aborts.size() < aborts_at_once; ++next) {
+        if (auto request = server_.kind->abort_request(*next)) aborts.emplace_back(api, std::move(*request));
+      }
+      const auto answered = [](const server_api::call& abort) { return abort.reply.has_value(); };
+      const time_point give_up = api.now() + std::chrono::seconds(3);
+      while (!std::ranges::all_of(aborts, answered) && api.now() < give_up) co_await api.wait_until(give_up);
+      if (aborts.empty() || !std::ranges::all_of(aborts, answered)) co_return false;
+      for (const server_api::call& abort : aborts) {
+        const result<http_response>& reply = *abort.reply;
+        if (!reply || (reply->status != 401 && reply->status != 403)) continue;
+        server_.cancelled.abort_refusal = api.refusal_text(*reply);
+        co_return false;
+      }
+    }
+    co_return true;
+  }
+
   void stop_if_interrupted() {
     if (server_.api.interrupted()) dispatcher_.stop({cell_status::not_run, "The run was interrupted."});
   }

@@ -16,6 +16,7 @@
 #include "speedmatrix/sweep/detail/recipe_rules.hpp"
 #include "speedmatrix/sweep/detail/row_layout.hpp"
 #include "speedmatrix/sweep/detail/run_record.hpp"
+#include "speedmatrix/sweep/detail/server_drain.hpp"
 #include "speedmatrix/sweep/detail/time_estimate.hpp"
 
 namespace speedmatrix::detail {
@@ -26,7 +27,8 @@ class row_run {
   /// What rows are measured with, and where they go.
   struct tools {
     endpoint& server;
-    server_gauges& gauges;
+    const server_gauges& gauges;
+    server_drain& drain;
     prompt_source& source;
     prompt_sizer& sizer;
     cache_verdict& cached;
@@ -76,10 +78,11 @@ class row_run {
 
     if (is_a_row) {
       *planned = row_->point;
+      with_.drain.warn_of_leftovers(*planned);
       finish_step();
       with_.observer.on_prefill(*planned, with_.record.data);
     }
-    if (row_->point.status == cell_status::failed) co_await recover();
+    if (row_->point.status == cell_status::failed || with_.drain.left_work_behind()) co_await recover();
   }
 
   /// Gives a pending cell its final row, unless the sweep ends first.
@@ -110,7 +113,7 @@ class row_run {
     if (cell.status == cell_status::failed) {
       co_await recover();
     } else {
-      co_await with_.gauges.drain(with_.record, with_.progress);
+      co_await with_.drain.wait();
     }
     progress.cell = nullptr;
   }
@@ -122,6 +125,7 @@ class row_run {
     decode_cell cell = co_await measurement.run(planned, with_.gauges, with_.progress);
     const load_log& log = measurement.log();
     if (with_.server.api.interrupted() && cell.status == cell_status::not_run) cell = planned;
+    with_.drain.warn_of_leftovers(cell);
     if (cell.status == cell_status::valid) add_gpu_usage(cell, log.window);
     with_.cached.update(cell, measurement.history(), with_.server, with_.record);
 
@@ -170,7 +174,7 @@ class row_run {
 
   task<> recover() {
     with_.server.lost_because = co_await why_server_is_gone(with_.server.api);
-    if (!with_.server.lost_because) co_await with_.gauges.drain(with_.record, with_.progress);
+    if (!with_.server.lost_because) co_await with_.drain.wait();
   }
 
   void report_prefill_requests(const std::vector<request_result>& requests) const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <deque>
 #include <optional>
 #include <string>
@@ -9,15 +8,13 @@
 #include <vector>
 
 #include "speedmatrix/sweep/detail/endpoint.hpp"
-#include "speedmatrix/sweep/detail/progress.hpp"
-#include "speedmatrix/sweep/detail/run_record.hpp"
 
 namespace speedmatrix::detail {
 
 /// One look at the server's load. The replies stay unparsed until `read`, so that it can be taken inside a window.
 class load_scrape {
  public:
-  load_scrape(server_api& api, const std::vector<std::string>& routes) {
+  load_scrape(server_api& api, const std::vector<std::string>& routes) : asked_at_(api.now()) {
     for (const std::string& route : routes) calls_.emplace_back(api, get_request(route));
   }
 
@@ -25,8 +22,10 @@ class load_scrape {
     return std::all_of(calls_.begin(), calls_.end(), [](const auto& call) { return call.reply.has_value(); });
   }
 
-  /// When the last reply came. The counters are in the last route.
-  time_point taken_at() const { return calls_.back().ended_at; }
+  time_point asked_at() const { return asked_at_; }
+
+  /// When the last reply came.
+  time_point taken_at() const { return std::ranges::max_element(calls_, {}, &server_api::call::ended_at)->ended_at; }
 
   server_load read(const engine& server) const {
     server_load load;
@@ -37,15 +36,16 @@ class load_scrape {
   }
 
  private:
+  time_point asked_at_;
   std::deque<server_api::call> calls_;
 };
 
-/// Knows the server's idle level, and waits for it to return there.
+/// The routes that show the server's load.
 class server_gauges {
  public:
   explicit server_gauges(endpoint& server) : server_(server) {}
 
-  /// Finds the routes that answer, and the idle level. Call it before any load.
+  /// Finds the routes that answer, and takes a first look. Call it before any request.
   task<> find() {
     const std::vector<std::string> candidates = server_.kind->load_routes();
     for (std::string route : candidates) {
@@ -53,42 +53,11 @@ class server_gauges {
       if (reply && (reply->status == 307 || reply->status == 308)) reply = co_await server_.api.get(route += '/');
       if (reply && reply->ok()) routes_.push_back(route);
     }
-    const server_load load = co_await look();
-    idle_level_ = requests_in(load);
+    before_any_load_ = co_await look();
   }
 
   const std::vector<std::string>& routes() const { return routes_; }
-
-  /// A gauge that stays up is stale or shows other clients. Either way it is the idle level from then on.
-  task<> drain(run_record& record, const progress_reporter& progress) {
-    using namespace std::chrono_literals;
-    const time_point began = server_.api.now();
-    time_point last_change = began;
-    server_load before;
-    while (!server_.api.interrupted()) {
-      const server_load load = co_await look();
-      if (!load.running) break;
-      if (load.generated_tokens != before.generated_tokens || requests_in(load) != requests_in(before))
-        last_change = server_.api.now();
-      before = load;
-      // Without a counter, work can't be told from a stale gauge, and SGLang's is refreshed every 30 s.
-      const nanoseconds patience = load.generated_tokens ? 10s : 35s;
-      const bool stuck = server_.api.now() - last_change > patience || server_.api.now() - began > 3min;
-      if (requests_in(load) <= idle_level_ || stuck) {
-        if (requests_in(load) > idle_level_) {
-          record.note(
-              "After a cell the server went on showing requests that were not ours or that it had not stopped.");
-        }
-        idle_level_ = requests_in(load);
-        break;
-      }
-      co_await server_.api.sleep(std::clamp<nanoseconds>((server_.api.now() - began) / 2, 5ms, 500ms));
-      progress.report();
-    }
-  }
-
- private:
-  static double requests_in(const server_load& load) { return load.running.value_or(0) + load.queued.value_or(0); }
+  const server_load& before_any_load() const { return before_any_load_; }
 
   task<server_load> look() {
     const time_point give_up = server_.api.now() + server_api::usual_limit;
@@ -98,9 +67,10 @@ class server_gauges {
     co_return scrape.read(*server_.kind);
   }
 
+ private:
   endpoint& server_;
   std::vector<std::string> routes_;
-  double idle_level_{0};
+  server_load before_any_load_;
 };
 
 }  // namespace speedmatrix::detail

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstddef>
+#include <cmath>
 #include <deque>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/measure/detail/dispatcher.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
 #include "speedmatrix/measure/detail/statistics.hpp"
 #include "speedmatrix/sweep/detail/server_gauges.hpp"
@@ -18,47 +19,74 @@ namespace speedmatrix::detail {
 /// Samples the server's own view during a window, to set beside ours.
 class server_watch {
  public:
-  server_watch(endpoint& server, std::vector<std::string> routes, nanoseconds duration)
+  server_watch(endpoint& server, std::vector<std::string> routes, const dispatcher& load, nanoseconds duration)
       : server_(server),
         routes_(std::move(routes)),
+        load_(load),
         interval_(std::max<nanoseconds>(duration / 10, std::chrono::milliseconds(200))) {}
 
   /// Call it often while the window is open.
-  void sample(time_point now, time_point window_end, std::size_t our_requests) {
-    const bool busy = !scrapes_.empty() && !scrapes_.back().is_complete();
+  void sample(time_point now) {
+    const bool busy = !looks_.empty() && !looks_.back().scrape.is_complete();
     if (routes_.empty() || busy || now < next_at_) return;
-    scrapes_.emplace_back(server_.api, routes_);
-    ours_.push_back(static_cast<double>(our_requests));
-    if (scrapes_.size() > 10) interval_ += interval_ / 2;  // A burst can run for any time, and memory is bounded.
+    looks_.emplace_back(server_.api, routes_, load_);
+    if (looks_.size() > 10) interval_ += interval_ / 2;  // A burst can run for any time, and memory is bounded.
     next_at_ = now + interval_;
     // The last look comes just before the end, or an uneven rate would be set beside ours over another span.
-    const time_point last_look = window_end - std::chrono::milliseconds(150);
+    planned_end_ = load_.log().window.end;
+    const time_point last_look = planned_end_ - std::chrono::milliseconds(150);
     if (now < last_look) next_at_ = std::min(next_at_, last_look);
   }
 
-  server_view view(time_point window_end) const {
+  /// Call it before hanging up. A window whose end was not known beforehand gets its last look now.
+  task<> finish() {
+    server_api& api = server_.api;
+    const load_log& log = load_.log();
+    if (looks_.empty() || log.stopped || planned_end_ <= log.window.end) co_return;
+    const load_scrape& last = looks_.emplace_back(api, routes_, load_).scrape;
+    has_closing_look_ = true;
+    const time_point give_up = api.now() + std::chrono::seconds(1);
+    while (!last.is_complete() && !api.interrupted() && api.now() < give_up) co_await api.wait_until(give_up);
+  }
+
+  server_view view() const {
+    const time_point window_end = load_.log().window.end;
+    server_view seen;
     std::vector<reading> readings;
-    for (std::size_t i = 0; i < scrapes_.size(); ++i) {
-      if (!scrapes_[i].is_complete() || scrapes_[i].taken_at() > window_end) continue;
-      readings.push_back({scrapes_[i].read(*server_.kind), scrapes_[i].taken_at(), ours_[i]});
+    for (const look& one : looks_) {
+      if (!one.scrape.is_complete()) continue;
+      const bool is_closing = has_closing_look_ && &one == &looks_.back();
+      if (one.scrape.taken_at() > window_end && !is_closing) continue;
+      const server_load& load = readings.emplace_back(reading{one.scrape.read(*server_.kind), &one}).load;
+      if (!is_closing) seen.gauges.push_back({load.running, load.queued, one.our_requests});
     }
     if (readings.size() < 2) return {};
     const std::optional<double> generated = growth(readings, &server_load::generated_tokens);
     if (generated == 0.0) return {};  // We saw tokens, so all of its figures are stale.
 
-    server_view seen;
-    const double seconds = to_seconds(readings.back().at - readings.front().at);
-    if (generated && seconds > 0) seen.tokens_per_second = *generated / seconds;
+    if (seen.gauges.size() < 2) seen.gauges.clear();
+    if (generated) seen.tokens_per_second = rate(*generated, readings.front(), readings.back());
     add_speculation(seen, readings);
-    for (const reading& one : readings) seen.gauges.push_back({one.load.running, one.load.queued, one.ours});
     return seen;
   }
 
  private:
+  static constexpr double rate_tolerance = 0.03;
+
+  /// The server's side and ours at one moment.
+  struct look {
+    look(server_api& api, const std::vector<std::string>& routes, const dispatcher& load)
+        : scrape(api, routes),
+          our_requests(static_cast<double>(load.streams().busy())),
+          our_tokens(static_cast<double>(load.meter().window_tokens())) {}
+
+    load_scrape scrape;
+    double our_requests;
+    double our_tokens;
+  };
   struct reading {
     server_load load;
-    time_point at;
-    double ours;
+    const look* source;
   };
   using field = std::optional<double> server_load::*;
 
@@ -87,12 +115,37 @@ class server_watch {
     if (accepted && drafts > 0.0) seen.accept_length = 1 + *accepted / *drafts;
   }
 
+  /// The counter's rate between two looks, if that stands for the window: our own rate between them must be the
+  /// window's, and their replies quick enough to say when the counter was read.
+  std::optional<double> rate(double generated, const reading& first, const reading& last) const {
+    const load_log& log = load_.log();
+    const load_scrape& from = first.source->scrape;
+    const load_scrape& to = last.source->scrape;
+    const double seconds = to_seconds(to.asked_at() - from.asked_at());
+    const auto in_window = static_cast<double>(load_.meter().window_tokens());
+    if (seconds <= 0 || in_window <= 0) return std::nullopt;
+
+    const double token_share = (last.source->our_tokens - first.source->our_tokens) / in_window;
+    const double time_share = seconds / to_seconds(log.window.length());
+    const nanoseconds slowest = std::max(from.taken_at() - from.asked_at(), to.taken_at() - to.asked_at());
+    if (std::abs(token_share / time_share - 1) + to_seconds(slowest) / seconds > rate_tolerance) return std::nullopt;
+
+    const auto began_between = [&](const request_record& request) {
+      return request.answered() && request.reply.whole.first > from.asked_at() &&
+             request.reply.whole.first <= to.asked_at();
+    };
+    const auto uncounted = last.load.omits_first_tokens ? std::ranges::count_if(log.requests, began_between) : 0;
+    return (generated + static_cast<double>(uncounted)) / seconds;
+  }
+
   endpoint& server_;
   std::vector<std::string> routes_;
+  const dispatcher& load_;
   nanoseconds interval_;
   time_point next_at_{time_point::min()};
-  std::deque<load_scrape> scrapes_;
-  std::vector<double> ours_;
+  time_point planned_end_{};  ///< The window's, as of the latest look.
+  bool has_closing_look_{false};
+  std::deque<look> looks_;
 };
 
 }  // namespace speedmatrix::detail

@@ -136,11 +136,13 @@ class sweep_run {
     show_work_left(left, progress_.state);
     if (left.steps > 0) {
       progress_.enter(sweep_phase::calibrating);
+      co_await drain_.learn_idle_state();
       if (!options_.workloads.empty()) source_.filler();  // They may ask for any length, and no window should wait.
       if (source_.conversations().empty())                // Otherwise the plan has needed it.
         co_await sizer_.calibrate(model_length.value_or(contexts.front() * 2) / 2, record_);
     }
-    const row_run::tools tools{server_, gauges_, source_, sizer_, cached_, layout_, record_, progress_, observer_};
+    const row_run::tools tools{server_, gauges_, drain_,  source_,   sizer_,
+                               cached_, layout_, record_, progress_, observer_};
     for (const std::int64_t context : contexts) {
       if (server_.is_closed()) break;
       row_run row(tools, context);
@@ -180,6 +182,7 @@ class sweep_run {
   prompt_sizer sizer_{server_, probes_, source_};
   cache_verdict cached_;
   server_gauges gauges_{server_};
+  server_drain drain_{server_, gauges_, wanted_.limits, source_, record_, progress_};
   row_layout layout_{server_.facts, record_.settings(), recipes_};
 };
 
