@@ -47,6 +47,13 @@ TEST(ConversationsFile, KeepsThePlaceInThePromptsAndClaimsNoSharedPrompt) {
   EXPECT_THAT(drawn(measured), testing::AllOf(HasSubstr("chats.jsonl"), Not(HasSubstr("one prompt"))));
 }
 
+TEST(ErrorBudgetFile, LosesNoValueOnTheWayInAndOut) {
+  const std::string text = data_text("error_budget.json");
+  const sweep_result measured = read_result(text).value();
+  EXPECT_EQ(measured.run.settings.max_errors, error_budget{.share = 0.02});
+  expect_within(nlohmann::json::parse(text), nlohmann::json::parse(write_result(measured)));
+}
+
 TEST(VersionOneFile, MeansWhatItMeant) {
   const sweep_result measured = rich_result();
   const plan expected{.model = "example",

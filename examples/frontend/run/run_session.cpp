@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <cmath>
+#include <cstdlib>
 #include <ctime>
 #include <optional>
 #include <utility>
@@ -28,6 +29,15 @@ std::string utc_now() {
   std::tm parts{};
   std::array<char, 32> text{};
   return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", ::gmtime_r(&now, &parts))};
+}
+
+/// Other tools obey these variables, so a user may count on them. Their values can hold a password.
+std::string proxy_hint() {
+  for (const char* name : {"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"}) {
+    if (const char* value = std::getenv(name); value != nullptr && *value != '\0')
+      return std::string(" (") + name + " is set, but proxies are not used: connect directly, or through a tunnel)";
+  }
+  return {};
 }
 
 /// The most that any cell still to be measured has open at once.
@@ -197,7 +207,8 @@ result<int> perform_run(run_request request, const run_hooks& hooks) {
   if (request.hardware.type.empty()) request.hardware.type = (*runner)->simulated_hardware();
   result<int> status = run_session(std::move(request), hooks, **runner).run();
   if (status) return status;
-  return error{status.error().kind, (*runner)->server().redact(status.error().message)};
+  const std::string hint = status.error().kind == error_kind::unreachable ? proxy_hint() : "";
+  return error{status.error().kind, (*runner)->server().redact(status.error().message) + hint};
 }
 
 }  // namespace speedmatrix::frontend
