@@ -1,6 +1,8 @@
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <gmock/gmock.h>
@@ -56,6 +58,26 @@ TEST(LlmInferenceBench, TurnsSentinelsAndFlagsIntoStatusesAndWarnings) {
   EXPECT_EQ(find_cell(measured, 0, 4, load_mode::burst).warnings.at(0).code, "under_filled");
   EXPECT_EQ(find_cell(*read_result(changed("/results/1/num_errors", 1)), 0, 1).status, cell_status::failed);
   EXPECT_EQ(find_cell(*read_result(changed("/results/1/aggregate_tps", 0)), 0, 1).status, cell_status::failed);
+}
+
+TEST(LlmInferenceBench, AnAcceptRateIsAShareOrNothing) {
+  const auto cell_with = [](double rate, double length) {
+    auto document = nlohmann::json::parse(changed("/results/1/server_spec_accept_rate", rate));
+    document["results"][1]["server_spec_accept_length"] = length;
+    const decode_cell cell = find_cell(read_result(document.dump()).value(), 0, 1);
+    return std::pair(cell.speculative_accept_rate, cell.speculative_accept_length);
+  };
+  EXPECT_THAT(cell_with(0.62, 2.9), testing::Pair(0.62, 2.9));
+  EXPECT_THAT(cell_with(2001, 2001), testing::Pair(std::nullopt, std::nullopt));
+  EXPECT_THAT(cell_with(62, 2.9), testing::Pair(std::nullopt, 2.9));
+  EXPECT_THAT(cell_with(-1, 0.5), testing::Pair(std::nullopt, std::nullopt));
+}
+
+TEST(LlmInferenceBench, WarnsOfARateThatOnlyTheServerSaw) {
+  const decode_cell cell = find_cell(*read_result(changed("/results/1/aggregate_source", "prometheus_fallback")), 0, 1);
+  ASSERT_EQ(cell.warnings.size(), 1U);
+  EXPECT_EQ(cell.warnings[0].code, "estimated_tokens");
+  EXPECT_THAT(cell.warnings[0].message, HasSubstr("the server's own rate"));
 }
 
 TEST(LlmInferenceBench, WorksOutTheCellsThatItDoesNotSave) {

@@ -79,7 +79,7 @@ struct error_budget {
   bool operator==(const error_budget&) const = default;
 };
 
-/// Limits that spare a slow server and catch a stuck one.
+/// Limits that spare a slow server and catch a stuck one. `nanoseconds::max()` is no limit.
 struct sweep_limits {
   nanoseconds stall{std::chrono::seconds(60)};  ///< Silence on a stream, while no request awaits its first token.
   std::optional<nanoseconds> first_token{};     ///< Without it, 120 s or 3 × concurrency × cold TTFT if that is more.

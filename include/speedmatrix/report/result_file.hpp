@@ -17,6 +17,7 @@
 #include "speedmatrix/json/detail/read.hpp"
 #include "speedmatrix/report/detail/llm_inference_bench_reader.hpp"
 #include "speedmatrix/report/detail/record_json.hpp"
+#include "speedmatrix/report/detail/result_text.hpp"
 #include "speedmatrix/report/detail/row_order.hpp"
 
 // The result file, which docs/result-file.md describes.
@@ -28,8 +29,6 @@ inline constexpr int result_format_version = 1;
 
 namespace detail {
 
-inline constexpr std::size_t max_result_file_bytes = std::size_t{64} << 20U;
-
 inline error bad_result_file(const std::string& cause) { return {error_kind::bad_input, cause}; }
 
 inline std::string result_file_problem(const json_fault& fault, std::string_view text) {
@@ -37,6 +36,8 @@ inline std::string result_file_problem(const json_fault& fault, std::string_view
   const std::string line = "line " + grouped(fault.line);
   if (fault.kind == too_deep)
     return "not a result file: it nests more than " + grouped(max_json_depth) + " levels deep";
+  if (fault.kind == too_many_values)
+    return "the file has more than " + grouped(max_json_file_values) + " values, the limit for a result";
   if (fault.kind == number_too_large) return "the file holds a number too large to read, at " + line;
   if (fault.kind == cut_short) return "the file is cut short: its JSON stops at " + line;
   const std::string_view nearby = text.substr(std::max<std::size_t>(fault.offset, 25) - 25, 40);
@@ -76,11 +77,13 @@ inline result<sweep_result> read_own_result(const json& document) {
 
 }  // namespace detail
 
-/// The text of a result file: JSON in UTF-8. Bytes that are not UTF-8 become U+FFFD.
+/// The text of a result file: JSON in UTF-8. Bytes that are not UTF-8 become U+FFFD. A result that would be too large
+/// for `read_result` gets one line a cell, without its empty keys; that holds about 25,000 measured cells.
 inline std::string write_result(const sweep_result& measured) {
-  nlohmann::ordered_json document{{"format_version", result_format_version}};
-  document.update(detail::record_writer::write(measured));
-  return detail::json_file_text(document);
+  nlohmann::ordered_json head{{"format_version", result_format_version}};
+  head.update(detail::record_writer::write(
+      sweep_result{measured.simulated, measured.hardware, measured.engine, measured.run, measured.prefill}));
+  return detail::result_text(head, measured.decode);
 }
 
 /// Opens a result file of ours or of llm-inference-bench, in UTF-8 or UTF-16 and of at most 64 MiB, and sorts its rows.

@@ -114,13 +114,13 @@ inline std::string error_budget_text(const error_budget& budget) {
 }
 
 void visit_settings(record_of<sweep_limits> auto& timeouts, auto&& add) {
-  add(timeouts.stall, as_time{}, {"stall_seconds", "stall timeout"},
+  add(timeouts.stall, as_timeout{}, {"stall_seconds", "stall timeout"},
       {help_section::connection, "--stall-timeout", "S", "Silence that fails a stream (60)"});
-  add(timeouts.first_token, as_time{}, {"first_token_seconds", "first-token timeout"},
+  add(timeouts.first_token, as_timeout{}, {"first_token_seconds", "first-token timeout"},
       {help_section::connection, "--first-token-timeout", "S", "Default: 120, or more for long prompts"});
-  add(timeouts.prefill, as_time{}, {"prefill_seconds", "prefill timeout"},
+  add(timeouts.prefill, as_timeout{}, {"prefill_seconds", "prefill timeout"},
       {help_section::connection, "--prefill-timeout", "S", "The limit of a prefill point (30m)"});
-  add(timeouts.server_start, as_time{nanoseconds(0)}, {"server_start_seconds", "wait for the server"},
+  add(timeouts.server_start, as_timeout{{nanoseconds(0)}}, {"server_start_seconds", "wait for the server"},
       {help_section::server, "--wait", "[S]", "Wait for a server that is still loading (30m)", {.bare_value = "30m"}});
 }
 

@@ -145,6 +145,13 @@ struct as_time {
   static std::string text(nanoseconds value) { return seconds_text(value); }
 };
 
+/// A time to wait, where `nanoseconds::max()` is no limit.
+struct as_timeout : as_time {
+  void check(const std::string& name, nanoseconds value, plan_rules& rules) const {
+    if (value != nanoseconds::max()) as_time::check(name, value, rules);
+  }
+};
+
 struct as_contexts {
   static void check(const std::string& name, const std::vector<std::int64_t>& values, plan_rules& rules) {
     rules.axis(name, values.size(), 0);

@@ -28,7 +28,8 @@ template <class T = void>
 class [[nodiscard]] task {
  public:
   struct promise_type : task_value<T> {
-    std::coroutine_handle<> caller;
+    bool is_outermost{false};
+    std::coroutine_handle<> caller;  ///< Set once it has had to wait.
     std::exception_ptr exception;
 
     struct resume_caller : std::suspend_always {
@@ -41,7 +42,7 @@ class [[nodiscard]] task {
     std::suspend_always initial_suspend() noexcept { return {}; }
     resume_caller final_suspend() noexcept { return {}; }
     void unhandled_exception() {
-      if (!caller) throw;  // Out of the event loop, as from any other handler.
+      if (is_outermost) throw;  // Out of the event loop, as from any other handler.
       exception = std::current_exception();
     }
   };
@@ -53,13 +54,18 @@ class [[nodiscard]] task {
   }
 
   /// Starts the outermost task.
-  void start() { handle_.resume(); }
-
-  bool await_ready() const noexcept { return false; }
-  std::coroutine_handle<> await_suspend(std::coroutine_handle<> caller) noexcept {
-    handle_.promise().caller = caller;
-    return handle_;
+  void start() {
+    handle_.promise().is_outermost = true;
+    handle_.resume();
   }
+
+  /// A task that ends without waiting returns here like a function. Handing control back and forth would deepen the
+  /// stack with each one, unless the compiler makes tail calls, which g++ does only when it optimises.
+  bool await_ready() {
+    handle_.resume();
+    return handle_.done();
+  }
+  void await_suspend(std::coroutine_handle<> caller) noexcept { handle_.promise().caller = caller; }
   T await_resume() {
     if (handle_.promise().exception) std::rethrow_exception(handle_.promise().exception);
     return handle_.promise().take();

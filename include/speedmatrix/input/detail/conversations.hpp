@@ -23,6 +23,9 @@
 
 namespace speedmatrix::detail {
 
+/// A line of four bytes takes hundreds in memory, so the file's size alone is no bound.
+inline constexpr std::size_t max_conversations = 1'000'000;
+
 inline error bad_prompt(const std::string& where, const std::string& problem) {
   return {error_kind::bad_input, where + ' ' + problem};
 }
@@ -143,6 +146,8 @@ class conversation_reader {
   }
 
   result<void> add(json entry, const std::string& where) {
+    if (prompts_.conversations.size() == max_conversations)
+      return bad_prompt(where, "is past the limit of " + counted(max_conversations, "conversation"));
     result<conversation_extras> extras = take_extras(entry, where);
     if (!extras) return extras.error();
     const result<json> messages = take_messages(entry, where);

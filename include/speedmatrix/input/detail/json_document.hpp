@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/json/detail/read.hpp"
@@ -24,6 +25,8 @@ inline std::string likely_json_slip(std::string_view before, std::string_view re
 inline std::string json_line_problem(const json_fault& fault, std::string_view text) {
   using enum json_fault_kind;
   if (fault.kind == too_deep) return "starts JSON that nests deeper than " + std::to_string(max_json_depth) + " levels";
+  if (fault.kind == too_many_values)
+    return "starts JSON of more than " + grouped(max_json_file_values) + " values, the limit for one document";
   if (fault.kind == number_too_large) return "has a number that is too large";
   if (fault.kind == cut_short) return "is not valid JSON: it ends too soon";
   return "is not valid JSON, near its byte " + std::to_string(fault.column) +

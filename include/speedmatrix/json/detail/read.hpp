@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +17,9 @@ namespace speedmatrix::detail {
 
 /// Copying, comparing and writing a value all recurse.
 inline constexpr std::size_t max_json_depth = 128;
+
+/// For JSON from a file. A value of three bytes can take 160 in memory, so the file's size alone is no bound.
+inline constexpr std::size_t max_json_file_values = 3'000'000;
 
 enum class json_fault_kind { syntax, cut_short, zero_byte, number_too_large, too_deep, too_many_values };
 
@@ -109,7 +111,7 @@ class json_builder {
 };
 
 /// Reads standard JSON. `max_values` counts all that the outermost value holds.
-inline json_reading read_json(std::string_view text, std::size_t max_values = std::numeric_limits<std::size_t>::max()) {
+inline json_reading read_json(std::string_view text, std::size_t max_values = max_json_file_values) {
   // nlohmann would take a zero byte for the end of the text.
   if (const std::size_t zero = text.find('\0'); zero != std::string_view::npos)
     return {.fault = json_fault_at(json_fault_kind::zero_byte, text, zero)};

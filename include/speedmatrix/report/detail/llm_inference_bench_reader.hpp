@@ -58,6 +58,11 @@ inline std::vector<warning> bench_warnings(const bench_cell& row, bool sustained
   if (row.aggregate_source == "openai_stream_chunks_fallback") {
     found.push_back({"estimated_tokens", "llm-inference-bench counted events, and an event can hold several tokens"});
   }
+  if (row.aggregate_source == "prometheus_fallback") {
+    found.push_back({"estimated_tokens",
+                     "llm-inference-bench saw no token in the window, and took the server's own rate, which counts "
+                     "every client; measure this cell again"});
+  }
   const double decoding = row.output_tps_per_user_p50 > 0 ? row.aggregate_tps / row.output_tps_per_user_p50 : 0;
   if (row.underfilled || row.capacity_limited || row.warmup_timed_out) {
     found.push_back({"under_filled", "llm-inference-bench saw streams wait, or could not get all of them running"});
@@ -94,8 +99,12 @@ inline decode_cell cell_from_bench(const bench_cell& row, std::string_view mode)
   cell.measured_seconds = if_positive(row.measurement_seconds);
   cell.prompt_tokens = if_positive<std::int64_t>(std::llround(std::clamp(row.input_seq_len_avg, 0.0, 1e18)));
   cell.server_tokens_per_second = if_positive(row.server_gen_throughput);
-  cell.speculative_accept_rate = if_positive(row.server_spec_accept_rate);
-  cell.speculative_accept_length = if_positive(row.server_spec_accept_length);
+  // For vLLM, early versions look up both by an empty name, and record whichever metric the server lists first.
+  if (row.server_spec_accept_rate <= 1) cell.speculative_accept_rate = if_positive(row.server_spec_accept_rate);
+  const bool is_another_metric =
+      row.server_spec_accept_rate > 1 && row.server_spec_accept_length == row.server_spec_accept_rate;
+  if (row.server_spec_accept_length >= 1 && !is_another_metric)
+    cell.speculative_accept_length = row.server_spec_accept_length;
   return cell;
 }
 
@@ -227,6 +236,8 @@ inline result<sweep_result> read_llm_inference_bench(const nlohmann::json& docum
         std::pair{"burst_results", sustained ? load_mode::burst : std::string_view("second burst")}}) {
     std::vector<bench_cell> rows;
     if (document.contains(key) && !document.at(key).is_null()) {
+      if (document.at(key).size() > max_cells)
+        return error{error_kind::bad_input, key + (" has more than " + counted(max_cells, "cell"))};
       if (const auto read = record_reader::read(document.at(key), rows, key); !read) return read.error();
     }
     for (const bench_cell& row : rows) measured.decode.push_back(cell_from_bench(row, mode));

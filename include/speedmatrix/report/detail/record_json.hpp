@@ -13,6 +13,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/core/time.hpp"
@@ -21,6 +22,10 @@
 // JSON to and from any record that has a `visit_fields`. Durations are in seconds.
 
 namespace speedmatrix::detail {
+
+inline constexpr std::size_t max_result_file_bytes = std::size_t{64} << 20U;
+/// The largest plan has 256 × 256 cells for each of three loads.
+inline constexpr std::size_t max_result_rows = 200'000;
 
 template <class T, template <class...> class Template>
 inline constexpr bool is_instance_of = false;
@@ -65,8 +70,15 @@ class record_writer {
   nlohmann::ordered_json object_ = nlohmann::ordered_json::object();
 };
 
+inline std::string json_text(const nlohmann::ordered_json& value, int indent = -1) {
+  return value.dump(indent, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+}
+
+/// Indented, unless that makes it too large to be read.
 inline std::string json_file_text(const nlohmann::ordered_json& document) {
-  return document.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n';
+  std::string text = json_text(document, 2) + '\n';
+  if (text.size() > max_result_file_bytes) text = json_text(document) + '\n';
+  return text;
 }
 
 class record_reader {
@@ -119,7 +131,10 @@ class record_reader {
   template <class T>
   void read_value(const nlohmann::json& source, std::vector<T>& values) {
     if (!expect(source.is_array(), "a list", source)) return;
+    if (std::is_class_v<T> && source.size() > max_result_rows)
+      return complain("has more than " + grouped(max_result_rows) + " entries, the limit for a result");
     values.clear();
+    values.reserve(source.size());
     const std::size_t parent = path_.size();
     for (std::size_t i = 0; i < source.size() && problem_.empty(); ++i) {
       path_ += '[' + std::to_string(i) + ']';
@@ -142,7 +157,11 @@ class record_reader {
 
   void read_value(const nlohmann::json& source, nanoseconds& value) {
     const double seconds = source.is_number() ? source.get<double>() : -1;
-    if (expect(seconds >= 0 && seconds < 9e9, "seconds, from 0 to 9e9", source)) value = from_seconds(seconds);
+    if (seconds == to_seconds(nanoseconds::max())) {  // No limit.
+      value = nanoseconds::max();
+    } else if (expect(seconds >= 0 && seconds < 9e9, "seconds, from 0 to 9e9", source)) {
+      value = from_seconds(seconds);
+    }
   }
 
   template <class T>

@@ -12,6 +12,7 @@
 #include "speedmatrix/report/detail/detail_tables.hpp"
 #include "speedmatrix/report/detail/page.hpp"
 #include "speedmatrix/report/detail/remarks.hpp"
+#include "speedmatrix/report/detail/row_counts.hpp"
 #include "speedmatrix/report/detail/row_labels.hpp"
 #include "speedmatrix/report/detail/setup_facts.hpp"
 #include "speedmatrix/report/detail/sweep_charts.hpp"
@@ -52,6 +53,8 @@ inline void add_sweep_banners(page& report, const sweep_result& measured) {
   }
   if (const std::string outcome = outcome_text(measured.run.outcome); !outcome.empty()) {
     report.banners.push_back({"INCOMPLETE", "this run " + outcome + '.', page_tone::bad});
+  } else if (!has_measured_row(measured)) {
+    report.banners.push_back({"NOTHING MEASURED", "every row was skipped or failed.", page_tone::bad});
   }
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "speedmatrix/engines/detail/known_engines.hpp"
+#include "speedmatrix/measure/detail/load_rules.hpp"
 #include "speedmatrix/sweep/detail/endpoint.hpp"
 #include "speedmatrix/sweep/detail/run_record.hpp"
 #include "speedmatrix/sweep/options.hpp"
@@ -175,7 +176,7 @@ inline void apply_given_facts(endpoint& server, const sweep_options& options) {
 
 inline task<result<void>> discover(endpoint& server, run_record& record, const plan& wanted,
                                    const sweep_options& options) {
-  const result<http_response> reply = co_await fetch_model_list(server, wanted.limits.server_start);
+  const result<http_response> reply = co_await fetch_model_list(server, bounded(wanted.limits.server_start));
   if (!reply) co_return reply.error();
   const result<model_listing> model = choose_model(server.api, record, *reply, wanted.model);
   if (!model) co_return model.error();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <string>
 
 #include "speedmatrix/core/detail/number_text.hpp"
@@ -15,6 +17,12 @@ namespace speedmatrix::detail {
 inline void check_loads(const plan& p, plan_rules& rules) {
   rules.require(p.sustained || p.burst || p.open_loop || !p.skip_prefill, "the plan measures nothing");
   if (p.sustained || p.burst) rules.axis("concurrency levels", p.concurrency.size(), 1);
+  if (p.burst && !p.burst->requests && !p.concurrency.empty()) {
+    const std::int64_t requests = std::int64_t{p.burst->requests_per_stream} * std::ranges::max(p.concurrency);
+    rules.require(requests <= limits::cell_requests, "the largest burst sends " + grouped(requests) +
+                                                         " requests, and a cell may have at most " +
+                                                         grouped(limits::cell_requests));
+  }
   if (!p.open_loop) return;
   for (const double rate : p.open_loop->rates) {
     rules.require(

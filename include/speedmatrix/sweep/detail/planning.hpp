@@ -26,7 +26,7 @@ inline int fit_max_tokens(const engine_info& engine, run_record& record, const p
   return lowered;
 }
 
-inline result<void> fit_contexts(const engine_info& engine, run_record& record, plan& p) {
+inline result<void> fit_contexts(const engine_info& engine, run_record& record, plan& p, bool has_cells) {
   if (!engine.model_length) {
     for (const auto& contexts : {p.contexts, p.prefill_contexts.value_or(p.contexts)}) {
       if (std::find(contexts.begin(), contexts.end(), max_context) == contexts.end()) continue;
@@ -48,18 +48,18 @@ inline result<void> fit_contexts(const engine_info& engine, run_record& record, 
       record.note("The model is too short for a context of 8K, so the contexts start lower.");
   }
   p.prefill_contexts = p.prefill_contexts.value_or(std::vector{max_context});
-  std::replace(p.contexts.begin(), p.contexts.end(), max_context, longest_context(length, *p.max_tokens));
-  std::replace(p.prefill_contexts->begin(), p.prefill_contexts->end(), max_context,
-               std::max<std::int64_t>(length - length_margin, 0));
+  const std::int64_t longest_prefill = std::max<std::int64_t>(length - length_margin, 0);
+  std::ranges::replace(p.contexts, max_context, has_cells ? longest_context(length, *p.max_tokens) : longest_prefill);
+  std::ranges::replace(*p.prefill_contexts, max_context, longest_prefill);
   return {};
 }
 
 /// Turns `wanted` into the run's settings, with nothing left open and nothing secret.
-inline result<void> fit_plan(const endpoint& server, run_record& record, plan wanted) {
+inline result<void> fit_plan(const endpoint& server, run_record& record, plan wanted, bool has_cells) {
   const engine_info& engine = server.facts.info;
   wanted.model = engine.served_model;
   wanted.max_tokens = fit_max_tokens(engine, record, wanted);
-  if (auto fitted = fit_contexts(engine, record, wanted); !fitted) return fitted;
+  if (auto fitted = fit_contexts(engine, record, wanted, has_cells); !fitted) return fitted;
   if (wanted.skip_prefill) wanted.prefill_contexts->clear();
   sort_unique(wanted.contexts);
   sort_unique(*wanted.prefill_contexts);

@@ -41,7 +41,7 @@ inline result<void> resume(run_record& record, const sweep_result& saved, const 
     if (planned != nullptr && is_finished(point)) *planned = point;
   }
   for (const decode_cell& cell : saved.decode) {
-    if (is_finished(cell)) record.row_of(cell) = cell;
+    if (is_finished(cell)) record.finish(cell);
   }
   if (current.hardware == hardware_info{}) current.hardware = saved.hardware;
   if (current.engine.launch_command.empty()) current.engine.launch_command = saved.engine.launch_command;

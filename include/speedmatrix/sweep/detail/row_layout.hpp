@@ -73,6 +73,11 @@ inline std::vector<std::int64_t> all_contexts(const plan& p) {
   return contexts;
 }
 
+inline bool has_cells(const plan& p, const std::vector<workload_recipe>& recipes) {
+  return std::ranges::any_of(recipes,
+                             [&](const auto& recipe) { return !recipe.columns || !recipe.columns(p).empty(); });
+}
+
 /// Which cells a plan and its workloads ask of one server.
 class row_layout {
  public:

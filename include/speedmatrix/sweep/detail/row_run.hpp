@@ -79,6 +79,7 @@ class row_run {
     if (is_a_row) {
       *planned = row_->point;
       with_.drain.warn_of_leftovers(*planned);
+      later_work_.reset();
       finish_step();
       with_.observer.on_prefill(*planned, with_.record.data);
     }
@@ -139,16 +140,12 @@ class row_run {
 
   /// Once a cell has been found over capacity, those that ask at least as much are skipped.
   std::optional<skip> reason_to_skip(const decode_cell& cell) const {
-    for (const decode_cell& tried : with_.record.data.decode) {
-      const bool no_larger = tried.context <= cell.context && tried.concurrency <= cell.concurrency &&
-                             tried.request_rate <= cell.request_rate && tried.mode == cell.mode;
-      if (tried.status != cell_status::over_capacity || !no_larger) continue;
-      const std::string load =
-          tried.request_rate ? compact(*tried.request_rate) + " req/s" : grouped(tried.concurrency);
-      return skip{cell_status::over_capacity,
-                  "Not tried, because " + context_label(tried.context) + " × " + load + " was over capacity."};
-    }
-    return std::nullopt;
+    const decode_cell* tried = with_.record.over_capacity_within(cell);
+    if (tried == nullptr) return std::nullopt;
+    const std::string load =
+        tried->request_rate ? compact(*tried->request_rate) + " req/s" : grouped(tried->concurrency);
+    return skip{cell_status::over_capacity,
+                "Not tried, because " + context_label(tried->context) + " × " + load + " was over capacity."};
   }
 
   /// Bisects between a concurrency that meets the target and one that doesn't. A resumed run retraces the same steps.
@@ -191,7 +188,7 @@ class row_run {
   }
 
   void add_row(const decode_cell& cell) {
-    with_.record.row_of(cell) = cell;
+    with_.record.finish(cell);
     finish_step();
     with_.observer.on_cell(cell, with_.record.data);
   }
@@ -202,15 +199,22 @@ class row_run {
     update_work_left();
   }
 
-  void update_work_left() const {
-    show_work_left(estimate_work_left(with_.record.data, with_.layout, with_.server.caches_prompts, context_),
-                   with_.progress.state);
+  void update_work_left() {
+    const sweep_result& record = with_.record.data;
+    const std::optional<bool> caches = with_.server.caches_prompts;
+    if (std::exchange(caches_prompts_, caches) != caches || !later_work_)
+      later_work_ = estimate_work_left(record, with_.layout, caches, context_ + 1);
+    show_work_left(estimate_row_work(record, with_.layout, caches, context_) + *later_work_, with_.progress.state);
   }
 
   tools with_;
   std::int64_t context_;
   bool has_cells_{false};
   std::optional<prepared_row> row_;
+
+  /// Of the later contexts. It changes only with our prefill point, and with what is known of the cache.
+  std::optional<work_left> later_work_;
+  std::optional<bool> caches_prompts_;
 };
 
 }  // namespace speedmatrix::detail

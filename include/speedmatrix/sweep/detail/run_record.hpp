@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "speedmatrix/core/event_loop.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
@@ -33,6 +34,22 @@ class run_record {
     return place != data.decode.end() && place->key() == cell.key() ? *place : *data.decode.insert(place, cell);
   }
 
+  /// Gives a cell its final row.
+  void finish(const decode_cell& cell) {
+    row_of(cell) = cell;
+    if (cell.status == cell_status::over_capacity && over_capacity_within(cell) == nullptr)
+      over_capacity_.insert(std::ranges::upper_bound(over_capacity_, cell.key(), {}, &decode_cell::key), cell);
+  }
+
+  /// The first finished cell that was over capacity and asked no more than this one, or null.
+  const decode_cell* over_capacity_within(const decode_cell& cell) const {
+    const auto found = std::ranges::find_if(over_capacity_, [&](const decode_cell& tried) {
+      return tried.context <= cell.context && tried.concurrency <= cell.concurrency &&
+             tried.request_rate <= cell.request_rate && tried.mode == cell.mode;
+    });
+    return found == over_capacity_.end() ? nullptr : &*found;
+  }
+
   prefill_point* point_of(std::int64_t context) {
     const auto point = std::ranges::find(data.prefill, context, &prefill_point::context);
     return point == data.prefill.end() ? nullptr : &*point;
@@ -51,6 +68,7 @@ class run_record {
   const event_loop& clock_;
   sweep_observer& observer_;
   time_point counted_until_{};
+  std::vector<decode_cell> over_capacity_;  ///< Sorted, and without those that follow from a smaller one.
 };
 
 }  // namespace speedmatrix::detail

@@ -122,7 +122,7 @@ class sweep_run {
   }
 
   result<void> make_plan() {
-    if (auto fitted = fit_plan(server_, record_, wanted_); !fitted) return fitted;
+    if (auto fitted = fit_plan(server_, record_, wanted_, has_cells(wanted_, recipes_)); !fitted) return fitted;
     if (auto sound = check_columns(record_.settings(), recipes_); !sound) return sound;
     record_.data.prefill = layout_.prefill_points();
     record_.data.decode = layout_.cells();

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "speedmatrix/sweep/detail/row_layout.hpp"
 #include "speedmatrix/sweep/observer.hpp"
@@ -14,6 +15,10 @@ namespace speedmatrix::detail {
 struct work_left {
   int steps{0};
   double seconds{0};
+
+  work_left operator+(const work_left& more) const {
+    return {steps + more.steps, std::min(seconds + more.seconds, 1e9)};
+  }
 };
 
 /// Prefill takes the speed of the longest prompt measured so far, and 10,000 tok/s before there is one.
@@ -25,39 +30,48 @@ inline double expected_prefill_seconds(const sweep_result& record, std::int64_t 
   return static_cast<double>(context) / speed;
 }
 
-/// Of the contexts from `first_context` on. A burst is taken to last as long as a sustained cell.
-inline work_left estimate_work_left(const sweep_result& record, const row_layout& layout,
-                                    std::optional<bool> caches_prompts, std::int64_t first_context) {
+/// Of one context. A burst is taken to last as long as a sustained cell.
+inline work_left estimate_row_work(const sweep_result& record, const row_layout& layout,
+                                   std::optional<bool> caches_prompts, std::int64_t context) {
   const plan& p = record.run.settings;
+  const double prefill = expected_prefill_seconds(record, context);
   const bool prefills_each_stream = caches_prompts == false || p.prefix == prefix_mode::distinct;
   work_left left;
-  const auto add_cells = [&](int cells, std::int64_t context, int streams) {
-    const double prefill = prefills_each_stream ? streams * expected_prefill_seconds(record, context) : 0;
-    left.steps += cells;
-    left.seconds += cells * (prefill + to_seconds(p.warmup + p.duration));
+  const auto add_cells = [&](int count, int streams) {
+    left.steps += count;
+    left.seconds += count * ((prefills_each_stream ? streams * prefill : 0) + to_seconds(p.warmup + p.duration));
   };
 
-  for (const prefill_point& point : record.prefill) {
-    if (!point.pending) continue;
-    ++left.steps;
-    left.seconds += p.prefill_samples * expected_prefill_seconds(record, point.context);
-  }
+  const auto point = std::ranges::find(record.prefill, context, &prefill_point::context);
+  if (point != record.prefill.end() && point->pending) left = {1, p.prefill_samples * prefill};
+  if (!std::ranges::binary_search(p.contexts, context)) return left;
+
+  const auto begin = std::ranges::lower_bound(record.decode, context, {}, &decode_cell::context);
+  const std::span cells(begin, std::ranges::upper_bound(record.decode, context, {}, &decode_cell::context));
   for (const workload_recipe& recipe : layout.recipes()) {
-    const bool searched = layout.is_searched(recipe);
-    for (const decode_cell& cell : record.decode) {
-      if (!searched && cell.pending && cell.mode == recipe.mode) add_cells(1, cell.context, cell.concurrency);
-    }
-    for (const std::int64_t context : p.contexts) {
-      if (!searched || context < first_context) continue;
+    if (layout.is_searched(recipe)) {
       const int highest = layout.highest_runnable(context);
-      const auto tried = std::ranges::count_if(record.decode, [&](const decode_cell& cell) {
-        return cell.context == context && cell.mode == recipe.mode && cell.concurrency <= highest && !cell.pending;
+      const auto tried = std::ranges::count_if(cells, [&](const decode_cell& cell) {
+        return cell.mode == recipe.mode && cell.concurrency <= highest && !cell.pending;
       });
       const auto needed = static_cast<int>(std::bit_width(static_cast<unsigned>(highest)));
-      add_cells(std::max(needed - static_cast<int>(tried), 0), context, highest / 2);
+      add_cells(std::max(needed - static_cast<int>(tried), 0), highest / 2);
+      continue;
+    }
+    for (const decode_cell& cell : cells) {
+      if (cell.pending && cell.mode == recipe.mode) add_cells(1, cell.concurrency);
     }
   }
-  left.seconds = std::min(left.seconds, 1e9);
+  return left;
+}
+
+/// Of the contexts from `first_context` on.
+inline work_left estimate_work_left(const sweep_result& record, const row_layout& layout,
+                                    std::optional<bool> caches_prompts, std::int64_t first_context) {
+  work_left left;
+  for (const std::int64_t context : all_contexts(record.run.settings)) {
+    if (context >= first_context) left = left + estimate_row_work(record, layout, caches_prompts, context);
+  }
   return left;
 }
 
