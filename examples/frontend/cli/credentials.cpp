@@ -1,9 +1,8 @@
 #include "frontend/cli/credentials.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
-#include <optional>
+#include <initializer_list>
 #include <utility>
 
 #include "speedmatrix/core/detail/text.hpp"
@@ -11,66 +10,222 @@
 namespace speedmatrix::frontend {
 namespace {
 
-/// The length of the shell word that opens `text`.
-std::size_t word_length(std::string_view text) {
-  char quote = 0;
-  std::size_t at = 0;
-  for (; at < text.size() && (quote != 0 || !detail::trimmed(text.substr(at, 1)).empty()); ++at) {
-    if (text[at] == '\\' && quote != '\'') {
-      ++at;
-    } else if (text[at] == quote) {
-      quote = 0;
-    } else if (quote == 0 && (text[at] == '"' || text[at] == '\'')) {
-      quote = text[at];
-    }
-  }
-  return std::min(at, text.size());
+constexpr std::string_view name_characters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+constexpr std::string_view white_space = " \t\r\n";
+
+bool is_one_of(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
+
+/// How many characters of `set` open the text.
+std::size_t run_of(std::string_view text, std::string_view set) {
+  return std::min(text.find_first_not_of(set), text.size());
 }
 
 bool names_credential(std::string_view name) {
-  constexpr std::array<std::string_view, 5> endings{"key", "keys", "token", "password", "secret"};
-  const std::string lowered = detail::lower_case(name.substr(0, name.find_last_not_of("\"'") + 1));
-  return std::any_of(endings.begin(), endings.end(), [&](std::string_view end) { return lowered.ends_with(end); });
+  const std::string lowered = detail::lower_case(name.substr(0, name.find_last_not_of("0123456789_") + 1));
+  const auto endings = {"key",        "keys",        "token",  "password",  "passwd",        "passphrase", "_pass",
+                        "-pass",      "_pwd",        "_pat",   "auth",      "authorization", "bearer",     "secret",
+                        "credential", "credentials", "cookie", "signature", "secrets"};
+  return lowered == "sig" ||
+         std::ranges::any_of(endings, [&](std::string_view ending) { return lowered.ends_with(ending); });
 }
 
-/// Where the secret starts in a word such as HF_TOKEN=x, --api-key=x or --env=HF_TOKEN=x.
-std::optional<std::size_t> assigned_secret(std::string_view word) {
-  for (std::size_t at = word.find('='); at != std::string_view::npos; at = word.find('=', at + 1)) {
-    if (names_credential(word.substr(0, at))) return at + 1;
-  }
-  return std::nullopt;
+/// The keys of some services give themselves away, under whatever name.
+bool looks_like_a_key(std::string_view word) {
+  const auto prefixes = {"hf_", "sk-", "nvapi-", "ghp_", "github_pat_", "glpat-"};
+  return std::ranges::any_of(prefixes, [word](std::string_view prefix) {
+    return word.starts_with(prefix) && word.size() >= prefix.size() + 20 &&
+           std::ranges::any_of(word, [](char c) { return c >= 'A' && c <= 'Z'; });
+  });
 }
+
+/// The length of the quoted string that opens `text`, or 0.
+std::size_t quoted_length(std::string_view text) {
+  if (text.empty() || !is_one_of(text[0], "\"'")) return 0;
+  for (std::size_t at = 1; at < text.size(); ++at) {
+    if (text[at] == text[0]) return at + 1;
+    if (text[0] == '"' && is_one_of(text[at], "\\`")) ++at;
+  }
+  return 0;
+}
+
+/// The length of the "user:password" or token before a URL's host, or 0. People paste both @ and / unescaped.
+std::size_t user_info_length(std::string_view text, bool after_scheme) {
+  text = text.substr(0, 4096);
+  text = text.substr(0, text.find_first_of(" \t\r\n\"'"));
+  const std::size_t mark = text.rfind('@');
+  if (mark == std::string_view::npos || text.substr(mark).starts_with("@sha256:")) return 0;
+  const std::size_t slash = text.find('/');
+  if (text.find('@') < slash && after_scheme) return mark;
+  const std::size_t colon = text.find(':');
+  if (colon > std::min(slash, mark)) return 0;
+  const bool is_port = colon + 1 + run_of(text.substr(colon + 1), "0123456789") == slash;
+  return is_port ? 0 : mark;
+}
+
+/// Copies a command name by name. What follows a credential's name says where its value is.
+class credential_masker {
+ public:
+  explicit credential_masker(std::string_view command) : rest_(command) {}
+
+  std::string masked() && {
+    while (!rest_.empty()) step();
+    return std::move(out_);
+  }
+
+ private:
+  void step() {
+    if (rest_.starts_with("://")) {
+      keep(3);
+      return hide(user_info_length(rest_, true));
+    }
+    if (const std::size_t size = run_of(rest_, name_characters)) return on_word(size);
+    const bool inside_a_word = !out_.empty() && is_one_of(out_.back(), name_characters);
+    if (const std::size_t size = inside_a_word ? 0 : quoted_length(rest_)) return on_quoted(size);
+    if (is_one_of(rest_[0], "[{")) ++brackets_;
+    if (is_one_of(rest_[0], "]}") && brackets_ > 0) --brackets_;
+    keep(rest_[0] == '\\' && rest_.size() > 1 && is_one_of(rest_[1], "\"'") ? 2 : 1);
+  }
+
+  void on_word(std::size_t size) {
+    const std::string_view word = rest_.substr(0, size);
+    if (looks_like_a_key(word)) return hide(size);
+    const bool may_be_a_user = rest_.substr(size).starts_with(':') && !rest_.substr(size).starts_with("://") &&
+                               !out_.ends_with('$') && !names_credential(word);
+    if (const std::size_t login = may_be_a_user ? user_info_length(rest_, false) : 0) return hide(login);
+    keep(size);
+    after_name(word);
+  }
+
+  /// A quoted string is a name, or else a command of its own, as after `bash -c`.
+  void on_quoted(std::size_t size) {
+    const std::string_view inside = rest_.substr(1, size - 2);
+    const std::size_t name = run_of(inside, name_characters);
+    if (name == inside.size() && !looks_like_a_key(inside)) {
+      keep(size);
+      return after_name(inside);
+    }
+    // In "PASSWORD=a b", the blank is a part of the value, unless flags show that a command follows.
+    const bool is_one_assignment = inside.substr(name).starts_with('=') && names_credential(inside.substr(0, name)) &&
+                                   !detail::contains(inside, " -");
+    keep(1);
+    if (is_one_assignment) {
+      keep(name + 1);
+      hide(inside.size() - name - 1);
+    } else {
+      out_ += without_credentials(inside);
+      rest_.remove_prefix(inside.size());
+    }
+    keep(1);
+  }
+
+  void after_name(std::string_view name) {
+    if (name.empty() || name == "-") return;
+    const std::string_view previous = std::exchange(previous_name_, name);
+    // Kubernetes gives a variable's "name" and "value" as two keys.
+    const bool is_secret = names_credential(name) || (name == "value" && names_credential(previous));
+    if (!is_secret) return;
+    const std::size_t closers = run_of(rest_, "\\\"']}");
+    const std::size_t sign = closers + run_of(rest_.substr(closers), " \t");
+    if (sign < rest_.size() && is_one_of(rest_[sign], "=:")) return hide_assigned(sign, sign > closers);
+    if (rest_.starts_with("\\\"")) keep(2);
+    if (name.starts_with('-')) return hide_flag_values();
+    // As in `ENV HF_TOKEN x`, `setx HF_TOKEN x` and `Bearer x`.
+    const auto setters = {"env", "setenv", "setx", "set", "-x", "-gx", "setenvironmentvariable"};
+    const std::string setter = detail::lower_case(previous);
+    if (std::ranges::count(setters, setter) == 0 && detail::lower_case(name) != "bearer") return;
+    keep(run_of(rest_, " \t,"));
+    hide_value(value_length());
+  }
+
+  void hide_assigned(std::size_t sign, bool is_spaced) {
+    const bool is_key = rest_[sign] == ':';
+    const std::size_t column = out_.size() - (out_.rfind('\n') + 1) - previous_name_.size();
+    keep(sign + 1);
+    if (is_key || is_spaced) keep(run_of(rest_, brackets_ > 0 ? white_space : " \t"));
+    if (rest_.starts_with('[')) return hide(std::min(rest_.find(']'), rest_.size() - 1) + 1);
+    if (!is_key || brackets_ > 0 || quoted_length(rest_) > 0) return hide_value(value_length());
+    hide(yaml_value_length(column));
+  }
+
+  /// The rest of the line, and the lines under it that are indented further or are a list.
+  std::size_t yaml_value_length(std::size_t key_column) const {
+    std::size_t end = std::min(rest_.find_first_of("\r\n"), rest_.size());
+    const bool starts_below = end == 0;
+    while (end < rest_.size()) {
+      const std::size_t line = end + run_of(rest_.substr(end), "\r\n");
+      const std::size_t indent = run_of(rest_.substr(line), " \t");
+      const bool is_item = starts_below && indent == key_column && rest_.substr(line + indent).starts_with("- ");
+      if (indent <= key_column && !is_item) break;
+      end = std::min(rest_.find_first_of("\r\n", line), rest_.size());
+    }
+    return end;
+  }
+
+  /// All up to the next flag, because vLLM's --api-key takes several keys. The first may start with a dash.
+  void hide_flag_values() {
+    for (bool first = true;; first = false) {
+      keep_separators();
+      const std::string_view word = rest_.substr(0, value_length());
+      const std::string_view bare = word.substr(run_of(word, "\\\"'"));
+      const bool ends_list = bare.starts_with('-') || word.ends_with(':') || word == "&&" || word == "|";
+      if (word.empty() || (first ? bare.starts_with("--") : ends_list)) return;
+      hide_value(word.size());
+    }
+  }
+
+  /// Blanks, a list's commas and dashes, and what each shell ends a continued line with.
+  void keep_separators() {
+    const auto stands_alone = [this] { return rest_.size() > 1 && is_one_of(rest_[1], white_space); };
+    while (!rest_.empty() && (is_one_of(rest_[0], " \t\r\n,") || (is_one_of(rest_[0], "-\\`^") && stands_alone())))
+      keep(1);
+  }
+
+  /// A word of the shell, or an item of a list.
+  std::size_t value_length() const {
+    constexpr std::string_view inner_quote = "\\\"";  // Of a string within a string.
+    if (const std::size_t end = rest_.starts_with(inner_quote) ? rest_.find(inner_quote, 2) : 0;
+        end != 0 && end != std::string_view::npos)
+      return end + 2;
+    std::size_t at = 0;
+    for (bool after_quote = false; at < rest_.size();) {
+      const char c = rest_[at];
+      const bool is_last = at + 1 == rest_.size() || is_one_of(rest_[at + 1], white_space);
+      if (is_one_of(c, white_space) || (c == ';' && (after_quote || is_last))) break;
+      if (brackets_ > 0 && is_one_of(c, ",]}")) break;
+      after_quote = is_one_of(c, "\"'");
+      const std::size_t quoted = quoted_length(rest_.substr(at));
+      if (after_quote && quoted == 0) return rest_.size();  // The quote is never closed.
+      at += after_quote ? quoted : c == '\\' ? 2 : 1;
+    }
+    return std::min(at, rest_.size());
+  }
+
+  /// In a list or an object the quotes stay, so that JSON is still JSON.
+  void hide_value(std::size_t size) {
+    const std::size_t quote = brackets_ > 0 && size > 0 && quoted_length(rest_) == size ? 1 : 0;
+    keep(quote);
+    hide(size - 2 * quote);
+    keep(quote);
+  }
+
+  void keep(std::size_t size) {
+    out_ += rest_.substr(0, size);
+    rest_.remove_prefix(size);
+  }
+
+  void hide(std::size_t size) {
+    if (size > 0) out_ += detail::redacted_mark;
+    rest_.remove_prefix(size);
+  }
+
+  std::string_view rest_;
+  std::string out_;
+  std::string_view previous_name_;
+  int brackets_{0};  ///< That are open.
+};
 
 }  // namespace
 
-std::string without_credentials(std::string_view command) {
-  std::string masked;
-  bool after_secret_flag = false;  // It holds until the next flag, because vLLM's --api-key takes several keys.
-  bool first_value = false;        // A key may start with a dash.
-  while (!command.empty()) {
-    const std::string_view word = command.substr(0, std::max<std::size_t>(word_length(command), 1));
-    command.remove_prefix(word.size());
-    const std::size_t start = word.find_first_not_of("\\ \t\r\n");
-    if (start == std::string_view::npos) {
-      masked += word;
-      continue;
-    }
-    const std::string_view bare = word.substr(std::min(word.find_first_not_of("\"'", start), word.size()));
-    const bool is_flag = bare.starts_with(std::exchange(first_value, false) ? "--" : "-");
-    if (after_secret_flag && !is_flag) {
-      masked += "<redacted>";
-    } else if (word.size() > start + 2 && word[start] == word.back() && bare.size() + start + 1 == word.size()) {
-      // Quoted as a whole, as after `bash -c`: a command of its own.
-      masked +=
-          std::string(word.substr(0, start + 1)) + without_credentials(bare.substr(0, bare.size() - 1)) + word.back();
-    } else if (const std::optional<std::size_t> secret = assigned_secret(word)) {
-      masked += std::string(word.substr(0, *secret)) + "<redacted>";
-    } else {
-      masked += word;
-    }
-    if (is_flag) first_value = after_secret_flag = !detail::contains(word, "=") && names_credential(word);
-  }
-  return masked;
-}
+std::string without_credentials(std::string_view command) { return credential_masker(command).masked(); }
 
 }  // namespace speedmatrix::frontend
