@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import resource
+import shutil
 import signal
+import subprocess
 from collections import Counter
 from typing import Any
 
-from harness import QUICK, ProgramTest
+from harness import BIN, QUICK, ProgramTest
 
 KEYS = """mode context concurrency request_rate speed_up injected_tokens stream conversation turn round replica warmup
 due_s sent_s first_token_s last_token_s ttft_ms longest_gap_ms prompt_tokens cached_tokens max_tokens output_tokens
@@ -67,6 +69,11 @@ class RequestsOutputTest(ProgramTest):
             self.assertIn(cause, self.refusal(f"{SIMULATED} --output r.json --requests-output {name}"))
         self.assertEqual(self.files(), ["link"])
 
+    def test_standard_output_is_refused_as_a_pipe_too(self) -> None:
+        for name in ("/dev/stdout", "/dev/fd/1"):
+            self.assertIn("can't be standard output", self.refusal(f"{SIMULATED} --requests-output {name}"))
+        self.call(f"{SIMULATED} --requests-output /dev/null", stdout=subprocess.DEVNULL)
+
     def test_resuming_gives_the_file_of_an_unbroken_run(self) -> None:
         self.call(f"{SIMULATED} {FILES}")
         whole = self.text()
@@ -111,6 +118,28 @@ class RequestsOutputTest(ProgramTest):
         self.assertEqual(err.count("warning: can't write"), 1)
         self.assertIn("Sustained decode", out)
         self.assertEqual((self.statuses(), self.result()["run"]["outcome"]), (["valid", "valid"], "finished"))
+
+    def test_lines_give_way_to_the_result_on_a_small_disk(self) -> None:
+        def on_disk_of(kib: int, line: str) -> subprocess.CompletedProcess[str]:
+            """In a mount namespace of its own, which ends with it."""
+            script = f"mount -t tmpfs -o size={kib}k none disk && cd disk && {line}"
+            return subprocess.run(
+                ["unshare", "-rm", "sh", "-c", script], cwd=self.folder, capture_output=True, text=True
+            )
+
+        (self.folder / "disk").mkdir()
+        if not shutil.which("unshare") or on_disk_of(4, "true").returncode != 0:
+            self.skipTest("needs to mount a small file system")
+        sweep = f"{SIMULATED} --concurrency 1,2,3,4 --skip-prefill {FILES}"
+        self.call(sweep)
+        result_kib, lines_kib = (-(-(self.folder / name).stat().st_size // 4096) * 4 for name in ("r.json", "q.jsonl"))
+        # Room for both files, but not for the result's next version beside them.
+        run = on_disk_of(result_kib + max(lines_kib, result_kib) + 4, f"{BIN}/{sweep}; cp r.json q.jsonl ..")
+        self.assertIn("the result file needed their room", run.stderr)
+        self.assertNotIn("not up to date", run.stderr)
+        self.assertEqual((self.statuses(), self.result()["run"]["outcome"]), (["valid"] * 4, "finished"))
+        kept = {row_of(record) for record in self.records()}
+        self.assert_cells_add_up([cell for cell in self.result()["decode"] if row_of(cell) in kept])
 
     def test_a_row_that_does_not_fit_is_left_out_whole(self) -> None:
         def limit_files() -> None:

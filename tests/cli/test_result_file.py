@@ -36,8 +36,18 @@ class Naming(ProgramTest):
 
     def test_a_run_that_measures_nothing_says_so(self) -> None:
         self.assertNotIn("Nothing was measured", self.call(SIMULATED)[1])
-        log = self.call(f"{SIMULATED} --kv-budget 100")[1]
+        page, log = self.call(f"{SIMULATED} --kv-budget 100 --output r.json")
+        self.assertIn("NOTHING MEASURED", page)
         self.assertEqual(log.splitlines()[-1], "Nothing was measured; the report says why.")
+
+    def test_strict_fails_a_run_with_a_warning_or_without_a_figure(self) -> None:
+        self.call(f"{SIMULATED} --output r.json --strict")
+        self.assertIn("no row has a figure", self.call(f"{SIMULATED} --kv-budget 100 --strict", 1)[1])
+        doubted = self.result()
+        doubted["decode"][0]["warnings"] = [{"code": "unsteady", "message": "It varied."}]
+        (self.folder / "r.json").write_text(json.dumps(doubted))
+        self.call(f"{SIMULATED} --output r.json --resume")
+        self.assertIn("1 row with a warning", self.call(f"{SIMULATED} --output r.json --resume --strict", 1)[1])
 
     def test_an_existing_file_is_replaced_only_on_request(self) -> None:
         (self.folder / "r.json").write_text("precious")
@@ -84,12 +94,12 @@ class Naming(ProgramTest):
 
 
 class Mishaps(ProgramTest):
-    def start_held_run(self) -> tuple[ScriptedServer, str, subprocess.Popen[str]]:
+    def start_held_run(self, flags: str = "") -> tuple[ScriptedServer, str, subprocess.Popen[str]]:
         """A run that has saved the first of its two rows, and waits in the second."""
         server = self.serve()
         server.held_prompts = range(900, 1100)
         line = f"speedmatrix run --url {server.url} {QUICK} --contexts 256,1k --concurrency 1 --output r.json"
-        run = self.start(line)
+        run = self.start(f"{line} {flags}")
         self.wait_until(lambda: server.held)
         self.assertEqual(self.statuses(), ["valid", "not_run"])
         return server, line, run
@@ -106,6 +116,29 @@ class Mishaps(ProgramTest):
         self.assertEqual(self.statuses(), ["valid", "valid"])
         self.assertEqual(self.result()["decode"][0], before["decode"][0])
         self.assertEqual(self.files(), ["r.json"])
+
+    def test_the_files_of_a_running_sweep_are_refused(self) -> None:
+        server, _, run = self.start_held_run("--requests-output q.jsonl")
+        before = (self.result(), (self.folder / "q.jsonl").read_text())
+        (self.folder / "link.json").symlink_to("r.json")
+        for flags in (
+            "--output r.json --overwrite",
+            "--output link.json --resume",
+            "--output q.jsonl --overwrite",
+            "--requests-output q.jsonl --overwrite",
+            "--requests-output r.json --overwrite",
+        ):
+            self.assertIn("in use by a running sweep", self.refusal(f"{SIMULATED} {flags}"))
+        self.assertEqual((self.result(), (self.folder / "q.jsonl").read_text()), before)
+        server.held_prompts = range(0)
+        self.finish(run)
+        self.call(f"{SIMULATED} --output r.json --overwrite")
+
+    def test_of_sweeps_that_start_together_one_gets_the_file(self) -> None:
+        line = f"speedmatrix run --url {self.serve().url} {QUICK} --duration 600 --output r.json --overwrite"
+        runs = [self.start(line) for _ in range(4)]
+        self.wait_until(lambda: [run.poll() for run in runs].count(2) >= 3)
+        self.assertCountEqual([run.poll() for run in runs], [None, 2, 2, 2])
 
     def test_a_signal_prints_what_was_measured(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):

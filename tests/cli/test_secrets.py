@@ -19,6 +19,12 @@ class Secrets(ProgramTest):
             (self.folder / "key").write_bytes(f"{KEY}\r\n".encode(encoding))
             self.call(f"{run} --api-key-file key")
 
+    def test_a_key_file_in_another_encoding_is_told_so(self) -> None:
+        (self.folder / "key").write_bytes(f"{KEY}é".encode("latin-1"))
+        message = self.refusal("speedmatrix run --simulate --api-key-file key")
+        self.assertIn("--api-key-file: line 1 is not UTF-8", message)
+        self.assertNotIn(KEY, message)
+
     def test_a_wrong_key_is_not_repeated(self) -> None:
         message = self.refusal(f"speedmatrix run --url {self.serve(key='other').url} --api-key {KEY}", 1)
         self.assertIn("401", message)

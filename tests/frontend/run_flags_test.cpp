@@ -146,7 +146,7 @@ TEST(run_flags, llm_inference_benchs_defaults_ask_for_nothing) {
       request_from(
           "--port 1 --request-count 0 --warmup-request-count 0 --burst-request-count 0 --kv-budget 0 "
           "--burst-warmup-request-count 0 --burst-requests-per-concurrency 5 --max-total-tokens 0 --dcp-size 0 "
-          "--cell-warmup-timeout-seconds 0 --decode-warmup-seconds 3 --loop-detection --no-resume "
+          "--cell-warmup-timeout-seconds 0 --loop-detection --no-resume "
           "--prefill-metric client --no-calibration-cache --display-mode plain --no-hw-monitor")
           .value();
   EXPECT_EQ(request.settings, plan{});
@@ -159,6 +159,20 @@ TEST(run_flags, a_flag_of_theirs_that_we_dont_serve_says_so) {
               testing::ElementsAre(HasSubstr("--prefill-duration of llm-inference-bench has no effect")));
   EXPECT_THAT(refusal_of("--port 1 --forced-token-id 5"), HasSubstr("--forced-token-id: speedmatrix does not serve"));
   EXPECT_THAT(refusal_of("--p2pmark-only"), HasSubstr("does not serve"));
+}
+
+TEST(run_flags, their_warm_up_is_taken_with_a_note_of_the_difference) {
+  const run_request request = request_from("--port 1 --decode-warmup-seconds 20 --refresh-rate 0.5").value();
+  EXPECT_EQ(request.settings, plan{.warmup = 20s});
+  EXPECT_THAT(request.notices, testing::ElementsAre(HasSubstr("one warm-up before the whole matrix"),
+                                                    HasSubstr("--refresh-rate of llm-inference-bench has no effect")));
+}
+
+TEST(run_flags, no_fact_for_the_report_keeps_a_password) {
+  const run_request request =
+      request_from("--simulate --engine-repository https://a:b@host/r --model-path https://c@host/m").value();
+  EXPECT_EQ(request.engine.repository, "https://<redacted>@host/r");
+  EXPECT_EQ(request.engine.model, "https://<redacted>@host/m");
 }
 
 TEST(run_flags, a_mistake_is_named) {

@@ -36,6 +36,15 @@ flag_group llm_inference_bench_flags(run_flags& flags) {
     };
     return flag{name, value, "", note, {.null_value = ours}};
   };
+  const auto warms_up_each_cell = [&request](std::string_view text) {
+    result<void> set = into(request.settings.warmup, parse_duration)(text);
+    if (set) {
+      request.notices.emplace_back(
+          "--decode-warmup-seconds is taken as --warmup, which comes before each cell; in llm-inference-bench it is "
+          "one warm-up before the whole matrix");
+    }
+    return set;
+  };
   const flag_setter already_so = [](std::string_view) { return result<void>(); };
   constexpr std::string_view sizing = "each run sizes its prompts by the server's own count";
   constexpr std::string_view quality = "it measures speed, not answers";
@@ -43,7 +52,7 @@ flag_group llm_inference_bench_flags(run_flags& flags) {
 
   flag_group group{.title = "llm-inference-bench", .listed = flag_group::listing::none};
   group.flags = {
-      {"--decode-warmup-seconds", "S", "", into(request.settings.warmup, parse_duration)},
+      {"--decode-warmup-seconds", "S", "", warms_up_each_cell},
       {"--cell-warmup-timeout-seconds", "S", "", into(request.settings.limits.first_token, parse_optional_limit)},
       {"--max-total-tokens", "N", "", into(request.engine.kv_budget, parse_token_count)},
       {"--loop-detection", "", "", already_so, {.excludes = "--no-loop-detection", .why = "choose one"}},
@@ -60,6 +69,7 @@ flag_group llm_inference_bench_flags(run_flags& flags) {
       ignored("--token-targeting", "MODE", sizing, "exact"),
       ignored("--calibration-context", "N", sizing),
       ignored("--calibration-cache", "[FILE]", sizing),
+      ignored("--refresh-rate", "HZ", "the live view is drawn four times a second"),
       ignored("--hw-monitor-interval", "S", "GPUs are sampled twice a second"),
       ignored("--hw-gpu-limit", "N", "--gpu-ids chooses the GPUs"),
 

@@ -18,7 +18,7 @@ namespace help_section = detail::help_section;
 
 result<std::string> parse_any_text(std::string_view text) { return std::string(text); }
 
-result<std::string> parse_server_command(std::string_view text) { return without_credentials(text); }
+result<std::string> parse_masked(std::string_view text) { return without_credentials(text); }
 
 result<std::string> parse_gpu_ids(std::string_view text) {
   if (text.empty() || text.find_first_not_of("0123456789,") != std::string_view::npos) {
@@ -59,6 +59,7 @@ flag_group output_group(run_request& request) {
            {"--overwrite", "", "Replace it", sets(request.output.overwrite, true)},
            {"--requests-output", "FILE", "Also a line of JSON for every request", into(request.output.requests_path)},
            {"--format", "NAME", "The report: text, markdown, csv, html, json …", into(request.format)},
+           {"--strict", "", "Exit 1 for any warning, or if nothing was measured", sets(request.strict, true)},
            {"--dry-run", "", "Show the plan and its time; send no load", sets(request.dry_run, true)}}};
 }
 
@@ -105,27 +106,27 @@ flag_group capacity_group(run_flags& flags) {
 flag_group facts_group(run_request& request) {
   hardware_info& hardware = request.hardware;
   engine_info& engine = request.engine;
-  return {"Facts for the report, where they can't be discovered",
-          {{"--gpu", "NAME", "The server's GPU; --gpu-memory gives its size", into(hardware.gpu)},
-           {"--gpu-count", "N", "How many it uses", into(hardware.gpu_count, parse_count)},
-           {"--cpu", "NAME", "Its processor", into(hardware.cpu)},
-           {"--os", "NAME", "Its operating system", into(hardware.os)},
-           {"--hardware-type", "TEXT", "Such as 'Discrete GPU' or CPU", into(hardware.type)},
-           {"--engine", "NAME", "Such as sglang or vllm", into(engine.name)},
-           {"--engine-version", "TEXT", "Its version", into(engine.version)},
-           {"--engine-repository", "URL", "Its source", into(engine.repository)},
-           {"--engine-commit", "HASH", "Its commit", into(engine.commit)},
-           {"--engine-build", "TEXT", "Such as cuda-13.2", into(engine.build)},
-           {"--backend", "NAME", "Such as cuda or rocm", into(engine.backend)},
-           {"--server-command", "TEXT", "Its launch command; keys are masked",
-            into(engine.launch_command, parse_server_command)},
-           {"--model-path", "NAME", "Where the weights come from", into(engine.model)},
-           {"--revision", "TEXT", "Their revision", into(engine.revision)},
-           {"--quantization", "NAME", "Such as BF16 or Q4_K_M", into(engine.quantization)},
-           {"--prompt-cache", "on|off", "Whether the server caches prompts",
-            one_of<std::optional<bool>>(engine.prompt_cache, {{"on", true}, {"off", false}})},
-           {"--speculation", "NAME", "The speculative algorithm, or off", into(engine.speculation)}},
-          listing::full};
+  return {
+      "Facts for the report, where they can't be discovered",
+      {{"--gpu", "NAME", "The server's GPU; --gpu-memory gives its size", into(hardware.gpu)},
+       {"--gpu-count", "N", "How many it uses", into(hardware.gpu_count, parse_count)},
+       {"--cpu", "NAME", "Its processor", into(hardware.cpu)},
+       {"--os", "NAME", "Its operating system", into(hardware.os)},
+       {"--hardware-type", "TEXT", "Such as 'Discrete GPU' or CPU", into(hardware.type)},
+       {"--engine", "NAME", "Such as sglang or vllm", into(engine.name)},
+       {"--engine-version", "TEXT", "Its version", into(engine.version)},
+       {"--engine-repository", "URL", "Its source", into(engine.repository, parse_masked)},
+       {"--engine-commit", "HASH", "Its commit", into(engine.commit)},
+       {"--engine-build", "TEXT", "Such as cuda-13.2", into(engine.build, parse_masked)},
+       {"--backend", "NAME", "Such as cuda or rocm", into(engine.backend)},
+       {"--server-command", "TEXT", "Its launch command; keys are masked", into(engine.launch_command, parse_masked)},
+       {"--model-path", "NAME", "Where the weights come from", into(engine.model, parse_masked)},
+       {"--revision", "TEXT", "Their revision", into(engine.revision)},
+       {"--quantization", "NAME", "Such as BF16 or Q4_K_M", into(engine.quantization)},
+       {"--prompt-cache", "on|off", "Whether the server caches prompts",
+        one_of<std::optional<bool>>(engine.prompt_cache, {{"on", true}, {"off", false}})},
+       {"--speculation", "NAME", "The speculative algorithm, or off", into(engine.speculation)}},
+      listing::full};
 }
 
 flag_group host_group(run_request& request) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -30,7 +31,8 @@ result<double> parse_kv_type(std::string_view text) {
 }
 
 result<model_config> load_model_config(std::string_view path) {
-  const auto bytes = read_file(std::string(path));
+  constexpr std::size_t max_config_mib = 16;
+  const auto bytes = read_file(std::string(path), max_config_mib);
   if (!bytes) return bytes.error();
   auto config = parse_model_config(*bytes);
   if (!config) return error{error_kind::bad_input, detail::printable(path) + ": " + config.error().message};

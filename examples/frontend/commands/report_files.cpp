@@ -3,14 +3,17 @@
 #include <filesystem>
 #include <system_error>
 
+#include "frontend/host/file_locks.hpp"
 #include "frontend/host/files.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/report/result_file.hpp"
 
 namespace speedmatrix::frontend {
 
+static_assert(max_result_mib << 20U == detail::max_result_file_bytes);
+
 result<sweep_result> read_result_file(const std::string& path) {
-  const auto bytes = read_file(path);
+  const auto bytes = read_file(path, max_result_mib);
   if (!bytes) return bytes.error();
   auto measured = read_result(*bytes);
   if (measured) return measured;
@@ -41,8 +44,9 @@ result<void> write_report(std::string_view report, const std::string& output, co
       return refusal("is the file being read: choose another name");
     }
   }
+  if (result<void> unused = check_not_in_use(output); !unused) return unused;
   if (std::filesystem::is_regular_file(output, absent)) {
-    const auto present = read_file(output);
+    const auto present = read_file(output, max_result_mib);
     if (present && *present != report && read_result(*present)) {
       return refusal("already holds a result: choose another name, or remove it first");
     }

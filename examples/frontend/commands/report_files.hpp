@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,8 @@
 // What `report` and `compare` share: results in, one report out.
 
 namespace speedmatrix::frontend {
+
+inline constexpr std::size_t max_result_mib = 64;
 
 /// The result in a file, or in standard input for "-". An error names the file.
 result<sweep_result> read_result_file(const std::string& path);

@@ -9,6 +9,7 @@
 #include <array>
 #include <csignal>
 #include <cstddef>
+#include <cstdlib>
 #include <thread>
 
 #ifdef __APPLE__
@@ -21,8 +22,8 @@ namespace {
 constexpr std::size_t longest_line = 4096;
 
 /// A copy of one of our sockets in the child would keep its request alive after we close it.
-void inherit_only_standard_streams(posix_spawn_file_actions_t& actions, int output) {
-  ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+void inherit_only_standard_streams(posix_spawn_file_actions_t& actions, const char* terminal) {
+  ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, terminal, O_RDWR, 0);
   ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   // Not every system has closefrom. Children start before any load, when only low numbers are in use.
@@ -31,22 +32,24 @@ void inherit_only_standard_streams(posix_spawn_file_actions_t& actions, int outp
   }
 }
 
-/// In a process group of its own, which Ctrl-C does not reach. If we are killed, its next write ends it.
-void detach_from_terminal(posix_spawnattr_t& attributes) {
+/// In a session of its own, which Ctrl-C does not reach. If we are killed, its terminal hangs up, and that ends it.
+void start_own_session(posix_spawnattr_t& attributes) {
   sigset_t restored;
   sigemptyset(&restored);
   sigaddset(&restored, SIGPIPE);
+  sigaddset(&restored, SIGHUP);
   ::posix_spawnattr_setsigdefault(&attributes, &restored);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
 }
 
 }  // namespace
 
 child_process::child_process(std::vector<std::string> command) {
-  std::array<int, 2> ends{};
-  if (::pipe(ends.data()) != 0) return;
-  output_.reset(ends[0]);
-  const file_descriptor input(ends[1]);
+  output_.reset(::posix_openpt(O_RDWR | O_NOCTTY));
+  if (!output_ || ::grantpt(output_.get()) != 0 || ::unlockpt(output_.get()) != 0) {
+    output_.reset();
+    return;
+  }
 
   std::vector<char*> argv(command.size() + 1, nullptr);
   for (std::size_t i = 0; i < command.size(); ++i) argv[i] = command[i].data();
@@ -54,8 +57,8 @@ child_process::child_process(std::vector<std::string> command) {
   posix_spawnattr_t attributes;
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawnattr_init(&attributes);
-  inherit_only_standard_streams(actions, input.get());
-  detach_from_terminal(attributes);
+  inherit_only_standard_streams(actions, ::ptsname(output_.get()));
+  start_own_session(attributes);
   if (::posix_spawnp(&id_, argv[0], &actions, &attributes, argv.data(), environ) != 0) {
     id_ = 0;
     output_.reset();

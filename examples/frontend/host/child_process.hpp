@@ -12,6 +12,8 @@
 namespace speedmatrix::frontend {
 
 /// A program from PATH whose standard output we read by the line. It is killed with its owner, and can't hang us.
+///
+/// Its output is a pseudo-terminal. Into a pipe, C's stdio holds lines back until it has some thousand bytes.
 class child_process {
  public:
   explicit child_process(std::vector<std::string> command);
@@ -19,7 +21,7 @@ class child_process {
   child_process& operator=(const child_process&) = delete;
   ~child_process();
 
-  /// The next line, or nothing if none came in time.
+  /// The next line, which ends in a carriage return, or nothing if none came in time.
   std::optional<std::string> read_line(std::chrono::milliseconds timeout);
 
   /// It never started, or has closed its output.

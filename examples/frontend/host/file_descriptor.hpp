@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 namespace speedmatrix::frontend {
 
 /// Owns a file descriptor, or the -1 of a failed call.
@@ -14,6 +16,8 @@ class file_descriptor {
 
   explicit operator bool() const { return number_ >= 0; }
   int get() const { return number_; }
+
+  int release() { return std::exchange(number_, -1); }
 
   void reset(int number = -1) {
     if (number_ >= 0) ::close(number_);

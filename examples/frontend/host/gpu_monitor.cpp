@@ -22,7 +22,7 @@ std::vector<std::string> nvidia_smi_command(const std::string& extra) {
 
 }  // namespace
 
-std::vector<gpu_reading> list_gpus(const std::string& ids) {
+std::optional<std::vector<gpu_reading>> list_gpus(const std::string& ids) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(3);
   child_process nvidia_smi(nvidia_smi_command(ids.empty() ? "" : "--id=" + ids));
   std::vector<gpu_reading> gpus;
@@ -33,7 +33,7 @@ std::vector<gpu_reading> list_gpus(const std::string& ids) {
       return gpus;
     }
   }
-  return {};
+  return std::nullopt;
 }
 
 gpu_monitor::gpu_monitor(const std::vector<gpu_reading>& gpus) : nvidia_smi_(nvidia_smi_command("--loop-ms=500")) {

@@ -12,8 +12,9 @@
 
 namespace speedmatrix::frontend {
 
-/// Asks nvidia-smi once, for the GPUs in `ids` ("0,1") or for all. Empty if it is missing, fails or takes over 3 s.
-std::vector<gpu_reading> list_gpus(const std::string& ids);
+/// Asks nvidia-smi once, for the GPUs in `ids` ("0,1") or for all. Empty if it is missing or fails, and
+/// nothing if it takes over 3 s.
+std::optional<std::vector<gpu_reading>> list_gpus(const std::string& ids);
 
 /// Keeps one nvidia-smi reporting twice a second, and reads it on a thread of its own.
 class gpu_monitor {

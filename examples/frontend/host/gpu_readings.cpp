@@ -112,4 +112,14 @@ std::optional<gpu_usage> summarize_gpus(const std::vector<gpu_reading>& readings
   return usage == gpu_usage{} ? std::nullopt : std::optional(usage);
 }
 
+std::string missing_figures_note(const std::optional<gpu_usage>& usage) {
+  if (!usage) {
+    return "Some cells have no GPU figures, because nvidia-smi did not report throughout their windows. It is asked "
+           "twice a second: check that it runs, or lengthen the window.";
+  }
+  if (usage->mean_watts) return {};
+  return "Some cells have no power figures, because nvidia-smi did not give every GPU's power throughout their "
+         "windows.";
+}
+
 }  // namespace speedmatrix::frontend

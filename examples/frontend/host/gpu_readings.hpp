@@ -44,4 +44,7 @@ hardware_info describe_gpus(const std::vector<gpu_reading>& gpus);
 std::optional<gpu_usage> summarize_gpus(const std::vector<gpu_reading>& readings, const std::vector<int>& indices,
                                         time_point start, time_point end);
 
+/// What the reader should know if a window has no GPU figures, or no power. Otherwise empty.
+std::string missing_figures_note(const std::optional<gpu_usage>& usage);
+
 }  // namespace speedmatrix::frontend

@@ -1,6 +1,7 @@
 #include "frontend/host/growing_file.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,7 +18,10 @@ result<void> growing_file::open(const std::string& path, bool truncate) {
       ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | (truncate ? O_TRUNC : 0), 0666));
   struct stat status{};
   if (!file_ || ::fstat(file_.get(), &status) != 0) return file_error(error_kind::bad_input, "write", path, errno);
-  committed_ = S_ISREG(status.st_mode) ? status.st_size : -1;
+  if (!S_ISREG(status.st_mode)) return {};
+  ::flock(file_.get(), LOCK_EX | LOCK_NB);
+  device_ = status.st_dev;
+  part_ends_.assign(1, status.st_size);
   return {};
 }
 
@@ -33,13 +37,27 @@ void growing_file::flush() {
 
 result<void> growing_file::commit() {
   flush();
-  if (committed_ >= 0) {
+  if (!part_ends_.empty()) {
     if (fault_ == 0 && ::fsync(file_.get()) != 0) fault_ = errno;
-    // Taking the part back also frees its room on a full disk, for the result file.
-    if (fault_ == 0 || ::ftruncate(file_.get(), committed_) != 0) committed_ = ::lseek(file_.get(), 0, SEEK_END);
+    const bool taken_back = fault_ != 0 && ::ftruncate(file_.get(), part_ends_.back()) == 0;
+    const off_t end = ::lseek(file_.get(), 0, SEEK_END);
+    if (!taken_back && end > part_ends_.back()) part_ends_.push_back(end);
   }
   if (fault_ == 0) return {};
   return file_error(error_kind::broken, "write", path_, std::exchange(fault_, 0));
+}
+
+std::size_t growing_file::make_room_for(const std::string& other_path, std::size_t bytes) {
+  struct stat disk{};
+  if (part_ends_.empty() || ::stat(folder_holding(other_path).c_str(), &disk) != 0 || disk.st_dev != device_) return 0;
+  const off_t wanted = static_cast<off_t>(bytes) + 2 * disk.st_blksize;  // Both files take whole blocks.
+  std::size_t kept = part_ends_.size();
+  while (kept > 1 && part_ends_.back() - part_ends_[kept - 1] < wanted) --kept;
+  if (::ftruncate(file_.get(), part_ends_[kept - 1]) != 0) return 0;
+  ::fsync(file_.get());
+  const std::size_t dropped = part_ends_.size() - kept;
+  part_ends_.resize(kept);
+  return dropped;
 }
 
 }  // namespace speedmatrix::frontend

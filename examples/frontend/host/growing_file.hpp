@@ -2,8 +2,10 @@
 
 #include <sys/types.h>
 
+#include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "frontend/host/file_descriptor.hpp"
 #include "speedmatrix/core/result.hpp"
@@ -13,7 +15,7 @@ namespace speedmatrix::frontend {
 /// A file that grows in parts, each of which is written whole or taken back. A pipe or a device can take nothing back.
 class growing_file {
  public:
-  /// Creates the file if need be. Fails with `bad_input`.
+  /// Creates the file if need be, and locks it. Fails with `bad_input`.
   result<void> open(const std::string& path, bool truncate);
   bool is_open() const { return static_cast<bool>(file_); }
 
@@ -22,14 +24,19 @@ class growing_file {
   /// Ends a part, and puts it on the disk.
   result<void> commit();
 
+  /// Between parts: takes back the latest ones, so that a file on the same disk has room. Returns how many went. What
+  /// the file held when it was opened stays.
+  std::size_t make_room_for(const std::string& other_path, std::size_t bytes);
+
  private:
   void flush();
 
   std::string path_;
   file_descriptor file_;
   std::string buffer_;
-  off_t committed_{-1};  ///< The size after the last whole part. Negative unless it is a regular file.
-  int fault_{0};         ///< The system's error code for the current part.
+  dev_t device_{};
+  std::vector<off_t> part_ends_;  ///< The size when opened, and after each part. Empty unless it is a regular file.
+  int fault_{0};                  ///< The system's error code for the current part.
 };
 
 }  // namespace speedmatrix::frontend

@@ -15,7 +15,12 @@ void fill_missing(hardware_info& given, const hardware_info& found) {
 }
 
 void add_gpus(detected_hardware& detected, const std::string& ids) {
-  const std::vector<gpu_reading> listed = list_gpus(ids);
+  const std::optional<std::vector<gpu_reading>> answer = list_gpus(ids);
+  if (!answer) {
+    detected.notes.emplace_back("the GPUs were not listed within 3 s, so there are no GPU figures; --gpu names them");
+    return;
+  }
+  const std::vector<gpu_reading>& listed = *answer;
   detected.gpus = ids.empty() ? gpus_in_use(listed) : listed;
   if (listed.empty() && !ids.empty()) detected.notes.push_back("nvidia-smi lists no GPU for --gpu-ids " + ids);
   if (detected.gpus.size() < listed.size()) {

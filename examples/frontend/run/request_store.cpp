@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "frontend/cli/command_line.hpp"
+#include "frontend/host/file_locks.hpp"
 #include "frontend/host/files.hpp"
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
@@ -88,10 +89,11 @@ result<void> drop_unfinished_rows(const std::string& path, const sweep_result& p
 
 result<void> request_store::check(bool has_earlier_run) const {
   if (path().empty()) return {};
-  if (is_standard_output(path()))
+  if (leads_to_standard_output(path()))
     return usage_error("--requests-output can't be standard output, which gets the report");
   if (is_same_file(path(), options_.path))
     return usage_error("--requests-output and --output must name different files");
+  if (result<void> unused = check_not_in_use(path()); !unused) return unused;
   if (has_content(path()) && !has_earlier_run && !options_.overwrite) {
     return usage_error('\'' + detail::excerpt(path()) + "' already exists" +
                        (options_.resume
@@ -121,6 +123,14 @@ result<void> request_store::end_row() {
   ++lost_rows_;
   cause_of_loss_ = written.error().message;
   return written;
+}
+
+bool request_store::make_room_for(const std::string& result_path, std::size_t bytes) {
+  const std::size_t rows = file_.make_room_for(result_path, bytes);
+  if (rows == 0) return false;
+  lost_rows_ += static_cast<std::int64_t>(rows);
+  cause_of_loss_ = "the disk is full, and the result file needed their room";
+  return true;
 }
 
 }  // namespace speedmatrix::frontend

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -27,6 +28,9 @@ class request_store {
 
   /// Puts the lines since the last call on the disk.
   result<void> end_row();
+
+  /// Gives up the lines of the latest rows, because the result matters more. False if there are none to give.
+  bool make_room_for(const std::string& result_path, std::size_t bytes);
 
   /// Empty if this run has no such file.
   const std::string& path() const { return options_.requests_path; }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <ctime>
@@ -12,8 +13,9 @@
 #include "frontend/cli/command_line.hpp"
 #include "frontend/commands/report_files.hpp"
 #include "frontend/commands/report_text.hpp"
-#include "frontend/host/file_descriptor.hpp"
+#include "frontend/host/file_locks.hpp"
 #include "frontend/host/files.hpp"
+#include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 
 namespace speedmatrix::frontend {
@@ -29,6 +31,8 @@ bool is_stream(const std::string& path) {
   if (!status || !S_ISCHR(status->st_mode)) return status && S_ISFIFO(status->st_mode);
   return ::isatty(file_descriptor(::open(path.c_str(), O_WRONLY | O_NOCTTY | O_NONBLOCK)).get()) == 1;
 }
+
+bool is_skipped(const decode_cell& cell) { return !cell.pending && cell.status != cell_status::valid; }
 
 /// Creates the file, so that two runs that start in one second get different names.
 result<std::string> create_unique_file() {
@@ -48,12 +52,26 @@ result<std::string> create_unique_file() {
 
 }  // namespace
 
+result<void> check_result_size(const sweep_result& planned) {
+  // In the compact layout: a skipped cell, and a measured one with a warning.
+  constexpr std::size_t skipped_bytes = 256;
+  constexpr std::size_t measured_bytes = 2560;
+  const auto measured = static_cast<std::size_t>(std::ranges::count(planned.decode, false, is_skipped));
+  const std::size_t room = (max_result_mib << 20U) - (planned.decode.size() - measured) * skipped_bytes;
+  if (measured * measured_bytes <= room) return {};
+  return usage_error("the plan has " + detail::counted(measured, "cell") + " to measure, and a result file of " +
+                     std::to_string(max_result_mib) + " MiB has room for " + detail::grouped(room / measured_bytes) +
+                     "; split the contexts over several runs");
+}
+
 result<void> result_store::check() const {
   const std::string& path = options_.path;
   if (path.empty()) return {};
-  if (is_standard_output(path)) {
+  // A pipe or a terminal gets the result whole and then the report, but a file would be renamed away under the report.
+  if (leads_to_standard_output(path) && !is_stream(path)) {
     return usage_error("--output can't be standard output, which gets the report; --format json prints the result");
   }
+  if (result<void> unused = check_not_in_use(path); !unused) return unused;
   if (has_content(path) && !options_.resume && !options_.overwrite) {
     return usage_error('\'' + detail::excerpt(path) +
                        "' already exists; add --resume to continue it, or --overwrite to replace it");
@@ -71,8 +89,6 @@ result<std::optional<sweep_result>> result_store::earlier_run() const {
 result<void> result_store::begin(const sweep_result& planned) {
   const bool fresh = options_.path.empty();
   if (fresh && planned.simulated) return {};
-  // Again, because waiting for a server can take long.
-  if (result<void> allowed = check(); !allowed) return allowed;
   const result<std::string> path = fresh ? create_unique_file() : options_.path;
   if (!path) return path.error();
   path_ = *path;
@@ -90,7 +106,15 @@ void result_store::abandon() {
 
 result<void> result_store::save(const sweep_result& so_far, bool last) {
   if (path_.empty() || (is_stream_ && !last)) return {};
-  return write_atomically(path_, result_file_text(so_far));
+  const std::string text = result_file_text(so_far);
+  if (text.size() > max_result_mib << 20U) {
+    return error{error_kind::broken, "can't write '" + detail::excerpt(path_) + "': the result has passed " +
+                                         std::to_string(max_result_mib) + " MiB, and could not be read again"};
+  }
+  int code = replace_and_hold(path_, text, held_);
+  if ((code == ENOSPC || code == EDQUOT) && make_room_(path_, text.size())) code = replace_and_hold(path_, text, held_);
+  if (code != 0) return file_error(error_kind::broken, "write", path_, code);
+  return {};
 }
 
 }  // namespace speedmatrix::frontend

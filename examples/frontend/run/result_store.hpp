@@ -1,19 +1,29 @@
 #pragma once
 
+#include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include "frontend/host/file_descriptor.hpp"
 #include "frontend/run/run_request.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
 
 namespace speedmatrix::frontend {
 
+/// Refuses a plan whose result would be too large to read again.
+result<void> check_result_size(const sweep_result& planned);
+
 /// The result file of one run: which it is, whether it may be written, and its saves.
 class result_store {
  public:
-  explicit result_store(output_options options) : options_(std::move(options)) {}
+  /// Asked when the disk is full. True if it has freed some room.
+  using room_maker = std::function<bool(const std::string& path, std::size_t bytes)>;
+
+  result_store(output_options options, room_maker make_room)
+      : options_(std::move(options)), make_room_(std::move(make_room)) {}
 
   /// Finds what is wrong with the output, and changes nothing.
   result<void> check() const;
@@ -35,7 +45,9 @@ class result_store {
 
  private:
   output_options options_;
+  room_maker make_room_;
   std::string path_;
+  file_descriptor held_;  ///< The last save, whose lock keeps other sweeps off it.
   bool is_stream_{false};
 };
 

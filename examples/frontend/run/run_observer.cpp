@@ -26,7 +26,22 @@ void run_observer::on_cell(const decode_cell& cell, const sweep_result& so_far) 
 }
 
 std::optional<gpu_usage> run_observer::gpu_usage_between(time_point start, time_point end) {
-  return monitor_ ? monitor_->usage_between(start, end) : std::nullopt;
+  if (!monitor_) return std::nullopt;
+  const std::optional<gpu_usage> usage = monitor_->usage_between(start, end);
+  if (const std::string note = missing_figures_note(usage); !note.empty()) add_note(note);
+  return usage;
+}
+
+void run_observer::add_note(const std::string& note) {
+  if (std::ranges::count(own_notes_, note) > 0) return;
+  own_notes_.push_back(note);
+  on_note(note);
+}
+
+void run_observer::add_notes_to(sweep_result& measured) const {
+  for (const std::string& note : own_notes_) {
+    if (std::ranges::count(measured.run.notes, note) == 0) measured.run.notes.push_back(note);
+  }
 }
 
 void run_observer::on_request(const request_result& request, const decode_cell& row, time_point window_start) {
@@ -34,11 +49,13 @@ void run_observer::on_request(const request_result& request, const decode_cell& 
 }
 
 void run_observer::on_row(const std::string& line, bool clean, const sweep_result& so_far) {
-  // Saved first: whoever sees the line can count on the row. And a row that is saved has its requests.
+  // Saved first, so that the line comes after the save. And a row that is saved has its requests.
   const result<void> recorded = requests_.end_row();
-  const result<void> saved = store_.save(so_far, false);
+  const bool is_due =
+      pace_.is_due(so_far.prefill.size() + so_far.decode.size(), std::chrono::steady_clock::now() - row_began_);
+  const result<void> saved = is_due ? store_.save(so_far, false) : result<void>();
   if (display_.is_live()) {
-    display_.show(so_far);
+    if (is_due) display_.show(so_far);              // It copies every row too.
     if (!clean) display_.write_lines(line + '\n');  // The matrix has no room for reasons.
   } else {
     display_.write_lines('[' + std::to_string(std::min(steps_done_ + 1, steps_)) + '/' + std::to_string(steps_) + "] " +
@@ -47,11 +64,12 @@ void run_observer::on_row(const std::string& line, bool clean, const sweep_resul
   if (!saved && !saving_fails_) {
     display_.write_lines("warning: " + saved.error().message + ". The last save is whole, and the sweep goes on.\n");
   }
-  saving_fails_ = !saved;
+  if (is_due) saving_fails_ = !saved;
   if (!recorded && requests_.lost_rows() == 1) {
     display_.write_lines("warning: " + recorded.error().message +
                          ". The row's requests are left out, and the sweep goes on.\n");
   }
+  row_began_ = std::chrono::steady_clock::now();
 }
 
 }  // namespace speedmatrix::frontend

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 #include "frontend/host/gpu_monitor.hpp"
 #include "frontend/run/request_store.hpp"
 #include "frontend/run/result_store.hpp"
+#include "frontend/run/save_pace.hpp"
 #include "speedmatrix/sweep/observer.hpp"
 
 namespace speedmatrix::frontend {
@@ -24,6 +26,10 @@ class run_observer final : public sweep_observer {
       : display_(display), store_(store), requests_(requests), on_plan_(std::move(on_plan)) {}
 
   void monitor(const std::vector<gpu_reading>& gpus) { monitor_.emplace(gpus); }
+
+  /// A note about this host, which the sweep knows nothing of. It is shown at once, and kept for the result.
+  void add_note(const std::string& note);
+  void add_notes_to(sweep_result& measured) const;
 
   void on_plan(const sweep_result& planned, nanoseconds expected_time) override;
   void on_progress(const sweep_progress& progress) override;
@@ -41,6 +47,9 @@ class run_observer final : public sweep_observer {
   request_store& requests_;
   plan_handler on_plan_;
   std::optional<gpu_monitor> monitor_;
+  std::vector<std::string> own_notes_;
+  save_pace pace_;
+  time_point row_began_{std::chrono::steady_clock::now()};
   int steps_done_{0};
   int steps_{0};
   bool saving_fails_{false};

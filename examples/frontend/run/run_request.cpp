@@ -38,11 +38,13 @@ result<void> find_api_key(run_flags& flags, const flag_names& given) {
   std::string& key = flags.request.server.api_key;
   if (!flags.api_key_file.empty()) {
     // The errors leave out the file's name, in case it is the key itself.
-    const result<std::string> bytes = read_file(flags.api_key_file);
+    const result<std::string> bytes = read_file(flags.api_key_file, 1);
     if (!bytes)
       return usage_error("--api-key-file: can't read it" +
                          bytes.error().message.substr(bytes.error().message.rfind(": ")));
-    key = detail::decode_text(*bytes).value_or("");
+    const result<std::string> text = detail::decode_text(*bytes);
+    if (!text) return usage_error("--api-key-file: " + text.error().message);
+    key = *text;
     if (detail::trimmed(key).empty() || detail::contains(detail::trimmed(key), "\n")) {
       return usage_error("--api-key-file: the file should hold the key alone, on one line");
     }

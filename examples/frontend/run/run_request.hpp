@@ -31,6 +31,7 @@ struct run_request {
   std::string profile{"lfm"};
   plan settings{};
   bool dry_run{false};
+  bool strict{false};  ///< A warning, or a result without any figure, fails the run.
 
   /// Facts that win over what is discovered.
   hardware_info hardware{};

@@ -6,12 +6,14 @@
 #include <cmath>
 #include <cstdlib>
 #include <ctime>
+#include <functional>
 #include <optional>
 #include <utility>
 
 #include "frontend/cli/command_line.hpp"
 #include "frontend/commands/report_text.hpp"
 #include "frontend/display/plan_text.hpp"
+#include "frontend/host/file_locks.hpp"
 #include "frontend/host/files.hpp"
 #include "frontend/host/hardware_detection.hpp"
 #include "frontend/host/process.hpp"
@@ -20,6 +22,7 @@
 #include "frontend/run/transport_runner.hpp"
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/report/detail/row_counts.hpp"
 
 namespace speedmatrix::frontend {
 namespace {
@@ -55,10 +58,11 @@ int connections_needed(const sweep_result& planned) {
   return most;
 }
 
-std::ptrdiff_t count_rows(const sweep_result& measured, cell_status status) {
-  const auto has_status = [status](const auto& row) { return row.status == status; };
-  return std::count_if(measured.prefill.begin(), measured.prefill.end(), has_status) +
-         std::count_if(measured.decode.begin(), measured.decode.end(), has_status);
+/// Why --strict fails a run whose rows are otherwise in order. Empty if it doesn't.
+std::string strict_failure(const sweep_result& measured) {
+  if (detail::count_rows(measured, cell_status::valid) == 0) return "--strict: no row has a figure.\n";
+  const auto doubted = detail::count_rows_if(measured, [](const auto& row) { return !row.warnings.empty(); });
+  return doubted > 0 ? "--strict: " + detail::counted(doubted, "row") + " with a warning.\n" : "";
 }
 
 class run_session {
@@ -78,7 +82,7 @@ class run_session {
     for (const std::string& notice : request_.notices) observer_.on_note(notice);
     if (const result<void> ready = detect_model_and_hardware(); !ready) return ready.error();
 
-    const result<sweep_result> measured =
+    result<sweep_result> measured =
         driver_.run(std::move(request_.settings), {.hardware = request_.hardware,
                                                    .engine = request_.engine,
                                                    .estimated_kv_budget = request_.estimated_kv_budget,
@@ -91,6 +95,7 @@ class run_session {
       store_.abandon();
       return setup_error_ ? *setup_error_ : measured.error();
     }
+    observer_.add_notes_to(*measured);
     return request_.dry_run ? show_plan(*measured) : save_and_report(*measured);
   }
 
@@ -131,6 +136,13 @@ class run_session {
   result<void> prepare(const sweep_result& planned) {
     const bool uses_sockets = !request_.server.url.empty();
     result<void> ready = uses_sockets ? reserve_connections(connections_needed(planned)) : result<void>();
+    if (ready && (!request_.output.path.empty() || !planned.simulated || request_.format == "json"))
+      ready = check_result_size(planned);
+    if (!ready) return ready;
+    // The files are checked again, because waiting for a server can take long.
+    const folder_turn turn(request_.output.path.empty() ? requests_.path() : request_.output.path);
+    ready = store_.check();
+    if (ready) ready = requests_.check(request_.output.resume && has_content(request_.output.path));
     if (ready) ready = requests_.begin(planned);
     return ready ? store_.begin(planned) : ready;
   }
@@ -157,7 +169,7 @@ class run_session {
     const result<void> saved = store_.save(measured, true);
     const result<void> printed = show_report(measured);
     const run_outcome outcome = measured.run.outcome;
-    const auto failures = count_rows(measured, cell_status::failed);
+    const auto failures = detail::count_rows(measured, cell_status::failed);
 
     std::string closing;
     if (outcome == run_outcome::interrupted) closing += "Interrupted.\n";
@@ -169,10 +181,8 @@ class run_session {
       closing += "The requests of " + detail::counted(requests_.lost_rows(), "row") +
                  " are missing: " + requests_.cause_of_loss() + ".\n";
     }
+    if (request_.strict) closing += strict_failure(measured);
     const bool all_well = closing.empty();
-    if (count_rows(measured, cell_status::valid) + count_rows(measured, cell_status::looped) == 0) {
-      closing += "Nothing was measured; the report says why.\n";
-    }
     if (const std::string path = detail::printable(store_.path()); !path.empty()) {
       if (saved) closing += "Saved to " + path + '\n';
       if (outcome != run_outcome::finished || failures > 0) {
@@ -180,6 +190,7 @@ class run_session {
                    (request_.output.overwrite ? " in place of --overwrite\n" : "\n");
       }
     }
+    if (!detail::has_measured_row(measured)) closing += "Nothing was measured; the report says why.\n";
     if (!closing.empty()) display_.write_lines('\n' + closing);
     if (outcome == run_outcome::interrupted) return exit_status::interrupted;
     return all_well ? exit_status::done : exit_status::failed;
@@ -189,8 +200,8 @@ class run_session {
   const run_hooks& hooks_;
   transport_runner& runner_;
   progress_display display_{request_.display};
-  result_store store_{request_.output};
   request_store requests_{request_.output};
+  result_store store_{request_.output, std::bind_front(&request_store::make_room_for, &requests_)};
   run_observer observer_{display_, store_, requests_,
                          [this](const sweep_result& planned, nanoseconds time) { on_plan(planned, time); }};
   sweep_driver driver_{runner_};
