@@ -6,7 +6,9 @@ import json
 
 from harness import ProgramTest
 
-RUN = "speedmatrix run --simulate --concurrency 1,2 --request-count 4 --max-tokens 20 --skip-prefill"
+RUN = (
+    "speedmatrix run --simulate --profile ministral --concurrency 1,2 --request-count 4 --max-tokens 20 --skip-prefill"
+)
 
 
 class Prompts(ProgramTest):

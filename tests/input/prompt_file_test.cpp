@@ -93,6 +93,7 @@ TEST(prompt_file, a_bad_line_is_named_by_its_number) {
 TEST(prompt_file, the_usual_slips_are_named) {
   EXPECT_THAT(refusal(R"({"prompt": "a", })"), HasSubstr("remove the comma"));
   EXPECT_THAT(refusal("{'prompt': 'a'}"), HasSubstr("double quotes"));
+  EXPECT_THAT(refusal(R"({"prompt": "a", "system": NaN})"), HasSubstr("write null"));
   EXPECT_THAT(refusal("// Prompts\n" + good_line), HasSubstr("no comments"));
   EXPECT_THAT(refusal("```json\n" + good_line), HasSubstr("Markdown fence"));
 }
@@ -111,7 +112,7 @@ TEST(prompt_file, nothing_in_a_line_is_lost) {
   const prompt_set prompts =
       parse_prompt_file(R"({"messages": [{"role": "user", "content": "a"}], "system": "s", "max_tokens": 20.0, "id": 1}
 
-                           {"role": "user", "content": "b", "tools": [{}], "max_completion_tokens": 30}
+                           {"role": "user", "content": "b", "tools": [{}], "max_completion_tokens": "30"}
                            {"prompt": "你好", "messages": null, "system": "", "tools": [], "note": null, "n": 2})",
                         "p.jsonl")
           .value();
@@ -128,7 +129,8 @@ TEST(prompt_file, what_is_sent_beside_the_messages_is_checked_and_changes_the_di
   for (const std::string member : {R"("max_tokens": 5)", R"("tools": [{}])", R"("system": "s")"})
     EXPECT_NE(parse_prompt_file(R"({"prompt": "你好", )" + member + '}', "a")->digest,
               parse_prompt_file(good_line, "a")->digest);
-  for (const std::string member : {R"("max_tokens": 0)", R"("max_tokens": "5")", R"("tools": "[]")", R"("system": 1)"})
+  for (const std::string member :
+       {R"("max_tokens": 0)", R"("max_tokens": "many")", R"("tools": "[]")", R"("system": 1)"})
     EXPECT_THAT(refusal(good_line + R"({"prompt": "a", )" + member + '}'), StartsWith("p.jsonl: line 2 has "))
         << member;
 }

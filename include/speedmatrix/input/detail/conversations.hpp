@@ -17,6 +17,7 @@
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/input/detail/json_document.hpp"
 #include "speedmatrix/input/detail/trace_signs.hpp"
+#include "speedmatrix/input/quantities.hpp"
 #include "speedmatrix/json/detail/value.hpp"
 
 // Reads chat conversations from JSON Lines or from one JSON document.
@@ -70,7 +71,7 @@ inline result<conversation_extras> take_extras(json& entry, const std::string& w
     if (extras.max_tokens) break;
     const json limit = take_member(entry, key);
     if (limit.is_null()) continue;
-    const auto tokens = json_integer(limit);
+    const auto tokens = limit.is_string() ? parse_count(json_view(limit)).value_or(0) : json_integer(limit);
     if (tokens < 1) return bad_prompt(where, "has a \"" + key + "\" that is no whole number above 0");
     extras.max_tokens = static_cast<int>(std::min<std::int64_t>(*tokens, std::numeric_limits<int>::max()));
   }

@@ -18,6 +18,7 @@ inline std::string likely_json_slip(std::string_view before, std::string_view re
     return ": remove the comma before the closing bracket";
   if (rest.starts_with('/') || rest.starts_with('#')) return ": JSON has no comments";
   if (rest.starts_with('\'')) return ": JSON's strings take double quotes";
+  if (rest.starts_with("NaN") || rest.starts_with("Infinity")) return ": JSON has no NaN or Infinity, so write null";
   if (rest.starts_with("```")) return ": remove the Markdown fence";
   return "";
 }

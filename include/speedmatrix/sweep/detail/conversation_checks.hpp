@@ -32,13 +32,12 @@ class conversation_checks {
     return found;
   }
 
-  /// A cell of which half was cut has measured other prompts than the user's.
+  /// A cell of which half was cut has measured other prompts than the user's. One that skipped all has measured none.
   std::optional<early_end> verdict() const {
     const std::size_t cut = cut_turns().size();
     const auto answered = turns_where([](const request_record& request, std::size_t) { return request.answered(); });
     if (cut > 0 && cut * 2 >= answered.size()) return early_end{cell_status::not_run, cut_text()};
-    const std::vector<std::size_t> skipped = turns_with(request_outcome::skipped);
-    if (!skipped.empty() && skipped.size() == sent_.size()) return early_end{cell_status::not_run, skip_text()};
+    if (log_.errors.sent == 0 && !skip_text().empty()) return early_end{cell_status::not_run, skip_text()};
     return std::nullopt;
   }
 
