@@ -24,6 +24,13 @@ class Sizes(ProgramTest):
         for command, limit in READERS.items():
             self.assertIn(f"larger than {limit}", self.refusal(f"speedmatrix {command}"))
 
+    def test_old_request_lines_have_a_limit_too(self) -> None:
+        run = "speedmatrix run --simulate --contexts 64 --concurrency 1 --duration 1 --skip-prefill --output r.json"
+        self.call(run)
+        (self.folder / "big").touch()
+        os.truncate(self.folder / "big", 2**32)
+        self.assertIn("line 1 is longer than 1 MiB", self.refusal(f"{run} --resume --requests-output big"))
+
     def test_an_endless_file_is_read_no_further_than_its_limit(self) -> None:
         (self.folder / "big").symlink_to("/dev/zero")
         for command, limit in READERS.items():

@@ -27,6 +27,12 @@ TEST(LargeResult, ACompactCellLosesNothing) {
   }
 }
 
+TEST(LargeResult, ValuesAreCountedWithoutBeingBuilt) {
+  EXPECT_EQ(detail::count_json_values(R"({"a,[": [1, [ ], {}, [["\",\\"]]], "b": {"c": "{,"}})"), 9U);
+  EXPECT_TRUE(detail::read_json("[0, 0, 0]", 2).fault);
+  EXPECT_FALSE(detail::read_json("[0, 0, 0]", 3).fault);
+}
+
 TEST(LargeResult, TooManyValuesAreRefusedByTheLimit) {
   std::string text = R"({"format_version": 1, "decode": [)";
   for (std::size_t i = 0; i < detail::max_result_rows; ++i) text += "0,";

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "frontend/cli/command_line.hpp"
@@ -18,6 +19,8 @@
 
 namespace speedmatrix::frontend {
 namespace {
+
+constexpr std::size_t max_line_bytes = std::size_t{1} << 20U;
 
 /// The run's own row for the one that a line names.
 const decode_cell* find_row(const sweep_result& planned, const decode_cell& row) {
@@ -56,7 +59,9 @@ result<std::vector<bool>> lines_to_keep(const std::string& path, const sweep_res
   std::vector<bool> kept;
   std::map<const decode_cell*, double> tokens;
   std::ifstream file(path, std::ios::binary);
-  for (std::string line; std::getline(file, line);) {
+  std::string buffer(max_line_bytes + 1, '\0');
+  while (file.getline(buffer.data(), std::ssize(buffer))) {
+    const std::string_view line(buffer.data(), static_cast<std::size_t>(file.gcount() - (file.eof() ? 0 : 1)));
     const std::optional<decode_cell> row = detail::row_of_request_line(line);
     const std::optional<bool> keeps = row ? keeps_row(planned, *row) : std::nullopt;
     const bool cut_by_a_crash = !row && file.eof() && starts_like_a_request(line);
@@ -65,6 +70,8 @@ result<std::vector<bool>> lines_to_keep(const std::string& path, const sweep_res
     kept.push_back(keeps.value_or(false));
     if (kept.back()) tokens[find_row(planned, *row)] += static_cast<double>(row->output_tokens.value_or(0));
   }
+  if (!file.eof() && std::cmp_equal(file.gcount(), max_line_bytes))
+    return refusal("line " + detail::grouped(kept.size() + 1) + " is longer than 1 MiB, so it is no request");
   if (!file.eof()) return refusal("it can't be read");
   for (const auto& [cell, sum] : tokens) {
     if (cell != nullptr && cell->output_tokens && static_cast<double>(*cell->output_tokens) != sum)

@@ -27,8 +27,7 @@ class run_observer final : public sweep_observer {
 
   void monitor(const std::vector<gpu_reading>& gpus) { monitor_.emplace(gpus); }
 
-  /// A note about this host, which the sweep knows nothing of. It is shown at once, and kept for the result.
-  void add_note(const std::string& note);
+  /// Those about the GPUs of this host, which the sweep knows nothing of.
   void add_notes_to(sweep_result& measured) const;
 
   void on_plan(const sweep_result& planned, nanoseconds expected_time) override;
@@ -40,6 +39,7 @@ class run_observer final : public sweep_observer {
   void on_request(const request_result& request, const decode_cell& row, time_point window_start) override;
 
  private:
+  void add_note(const std::string& note);
   void on_row(const std::string& line, bool clean, const sweep_result& so_far);
 
   progress_display& display_;

@@ -44,12 +44,11 @@ struct json_reading {
   std::optional<json_fault> fault{};
 };
 
-/// Hears nlohmann's SAX parser, and stops it at a limit. A parser callback would be shorter, but with one the time for
-/// an array of objects grows with the square of its length.
+/// Hears nlohmann's SAX parser, and stops it at the limit on depth. A parser callback would be shorter, but with one
+/// the time for an array of objects grows with the square of its length.
 class json_builder {
  public:
-  json_builder(std::string_view text, std::size_t max_values, json_reading& reading)
-      : text_(text), values_left_(max_values), reading_(reading) {}
+  json_builder(std::string_view text, json_reading& reading) : text_(text), reading_(reading) {}
 
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
@@ -78,17 +77,14 @@ class json_builder {
 
  private:
   bool add(json value) {
-    if (!open_.empty()) {
-      if (values_left_-- == 0) return fail({json_fault_kind::too_many_values});
-      if (open_.back()->is_array()) place_ = &open_.back()->emplace_back();
-    }
+    if (!open_.empty() && open_.back()->is_array()) place_ = &open_.back()->emplace_back();
     *place_ = std::move(value);
     return true;
   }
 
   bool open(json::value_t type) {
     if (open_.size() == max_json_depth) return fail({json_fault_kind::too_deep});
-    if (!add(type)) return false;
+    add(type);
     open_.push_back(place_);
     return true;
   }
@@ -104,19 +100,41 @@ class json_builder {
   }
 
   std::string_view text_;
-  std::size_t values_left_;
   json_reading& reading_;
   json* place_{&reading_.value};  ///< Where the latest value went, or where a key's value will go.
   std::vector<json*> open_;       ///< Arrays and objects, the outermost first.
 };
+
+/// How many values the outermost one holds, if the text is JSON: one after each comma, and a first in each list or
+/// object that is not empty.
+inline std::size_t count_json_values(std::string_view text) {
+  std::size_t values = 0;
+  bool in_string = false;
+  bool escaped = false;
+  bool just_opened = false;
+  for (const char c : text) {
+    if (in_string) {
+      in_string = escaped || c != '"';
+      escaped = !escaped && c == '\\';
+    } else if (c != ' ' && c != '\n' && c != '\r' && c != '\t') {
+      if (c == ',' || (just_opened && c != ']' && c != '}')) ++values;
+      just_opened = c == '[' || c == '{';
+      in_string = c == '"';
+    }
+  }
+  return values;
+}
 
 /// Reads standard JSON. `max_values` counts all that the outermost value holds.
 inline json_reading read_json(std::string_view text, std::size_t max_values = max_json_file_values) {
   // nlohmann would take a zero byte for the end of the text.
   if (const std::size_t zero = text.find('\0'); zero != std::string_view::npos)
     return {.fault = json_fault_at(json_fault_kind::zero_byte, text, zero)};
+  // Counted first, so that a refusal takes no memory. A value and its comma have two bytes at least.
+  if (text.size() / 2 > max_values && count_json_values(text) > max_values)
+    return {.fault = json_fault{json_fault_kind::too_many_values}};
   json_reading reading;
-  json_builder builder(text, max_values, reading);
+  json_builder builder(text, reading);
   json::sax_parse(text, &builder);
   return reading;
 }
