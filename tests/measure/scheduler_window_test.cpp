@@ -173,7 +173,7 @@ TEST(SchedulerWindow, ASlowStreamOrOneThatWaitsForAPrefillIsNotSilent) {
   const decode_cell cell = run({.concurrency = 2}, [](std::size_t id, time_point) {
     return id < 2 ? paced_reply{.tokens = 600, .ends = id == 0} : paced_reply{.first_token = 100s};
   });
-  EXPECT_THAT(cell.warnings, IsEmpty());
+  EXPECT_THAT(warning_codes(cell), ElementsAre("starved_stream"));
 }
 
 TEST(SchedulerWindow, SaysHowFarBufferingCanMoveTheRate) {
@@ -190,7 +190,7 @@ TEST(SchedulerWindow, FewEventsWithoutACountAreNoShortReply) {
   for (const auto at : {100ms, 200ms, 300ms}) scheduler.on_event(0, {.content = "many tokens"}, time_point(at));
   scheduler.on_finished(0, time_point(300ms));
   scheduler.on_time(time_point(2s));
-  EXPECT_THAT(warning_codes(scheduler.summary()), ElementsAre("estimated_tokens"));
+  EXPECT_THAT(warning_codes(scheduler.summary()), ElementsAre("estimated_tokens", "uncertain_tokens"));
 }
 
 TEST(SchedulerContract, ACallersMistakeThrows) {

@@ -26,16 +26,16 @@ TEST(TokenTally, ACountOnlyOnAStepsLastEventIsStillARunningCount) {
   EXPECT_TRUE(tally.exact());
 }
 
-TEST(TokenTally, AFinalCountScalesTheEvents) {
+TEST(TokenTally, AFinalCountIsKeptBesideTheEvents) {
   for (const bool count_comes_first : {false, true}) {
     detail::token_tally tally;
     for (int i = 0; i < 25; ++i) tally.add({.content = "abcd", .completion_tokens = 0});
-    EXPECT_EQ(tally.scale(), std::nullopt);
+    EXPECT_EQ(tally.final_count(), std::nullopt);
     if (count_comes_first) tally.add({.completion_tokens = 100});
     tally.add({.finish = finish_reason::stop});
     if (!count_comes_first) tally.add({.completion_tokens = 100});
     EXPECT_EQ(tally.tokens(), 25);
-    EXPECT_EQ(tally.scale(), 4.0);
+    EXPECT_EQ(tally.final_count(), 100);
     EXPECT_FALSE(tally.exact());
   }
 }
@@ -45,7 +45,7 @@ TEST(TokenTally, ACountThatNeverGrowsIsNotBelieved) {
   for (int i = 0; i < 50; ++i) tally.add({.content = "a", .completion_tokens = 1});
   tally.add({.completion_tokens = 1, .finish = finish_reason::stop});
   EXPECT_EQ(tally.tokens(), 50);
-  EXPECT_EQ(tally.scale(), std::nullopt);
+  EXPECT_EQ(tally.server_count(), std::nullopt);
   EXPECT_FALSE(tally.exact());
 }
 

@@ -1,4 +1,5 @@
-// Simulated sweeps on virtual time give the figures that release 0.1.0 gave, which tests/data/golden/ holds.
+// Simulated sweeps on virtual time give the figures in tests/data/golden/. Statuses, warnings, totals and TTFT are
+// those of release 0.1.0. Per-request speed, time between tokens and goodput follow docs/method.md as it stands.
 
 #include <gtest/gtest.h>
 

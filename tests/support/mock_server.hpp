@@ -29,8 +29,8 @@ struct completion {
   time_point at;
   reply_handle reply;
 
-  /// The plans here ask for more than any probe does.
-  bool is_of_a_cell() const { return max_tokens > 256; }
+  /// The plans here ask for more than a probe does, but for those that audit the counts of unusual servers.
+  bool is_of_a_cell() const { return max_tokens > 256 && max_tokens != 512 && max_tokens != 2048; }
 };
 
 /// A plain OpenAI-compatible server on virtual time: 100 ms to the first token, and then 100 tok/s for each stream.

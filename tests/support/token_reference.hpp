@@ -12,11 +12,12 @@ inline bool agrees_with_reference(token_decoder& decoder, std::string_view data)
   const result<token_event> decoded = decoder.decode(data);
   const std::string_view text = detail::trimmed(data);
   if (text.empty() || text == "[DONE]") return decoded && *decoded == token_event{.done = !text.empty()};
-  const result<detail::json> parsed = detail::parse_json(data);
+  result<detail::json> parsed = detail::parse_json(data);
   if (!parsed || !parsed->is_object()) return !decoded && decoded.error().kind == error_kind::broken;
   if (detail::is_error_event(*parsed)) {
     return !decoded && decoded.error() == error{error_kind::refused, detail::json_error_message(*parsed)};
   }
+  detail::join_content_parts(*parsed);
   token_event expected;
   detail::fill_token_event(detail::read_event_fields(*parsed), expected);
   return decoded && *decoded == expected;

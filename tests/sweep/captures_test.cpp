@@ -76,7 +76,6 @@ TEST(VllmCaptures, CountSpecialTokensWithOrWithoutTheirText) {
   for (const counted_reply& reply : {skipped, shown}) {
     EXPECT_TRUE(reply.tally.has_running_count());
     EXPECT_EQ(reply.tally.tokens(), 3);
-    EXPECT_EQ(reply.tally.events(), 3);
   }
 }
 

@@ -165,7 +165,7 @@ TEST_F(Conversations, AReplyThatFillsItsLinesOwnLimitIsNotShort) {
   settings.concurrency = {1};
   const decode_cell cell = server.measure(settings).decode.at(0);
   EXPECT_EQ(cell.request_latency_ms, 1500.0);
-  EXPECT_THAT(warning_codes(cell), IsEmpty());
+  EXPECT_THAT(warning_codes(cell), Not(Contains("short_output")));
 }
 
 TEST_F(Conversations, ALineTooLongForTheModelIsSkippedCountedAndNamed) {

@@ -232,6 +232,14 @@ void expect_to_add_up(const request_collector::reported_row& row) {
   EXPECT_EQ(row.cell.skipped_requests, row.count(skipped));
 }
 
+std::vector<time_point> times_received(const mock_server& server) {
+  std::vector<time_point> times;
+  for (const completion& request : server.completions) {
+    if (request.is_of_a_cell()) times.push_back(request.at);
+  }
+  return times;
+}
+
 struct RecordsProperty : TestWithParam<mode> {};
 
 TEST_P(RecordsProperty, EachRequestSentHasOneRecordAndTheirTokensAddUpToTheCell) {
@@ -248,10 +256,6 @@ TEST_P(RecordsProperty, EachRequestSentHasOneRecordAndTheirTokensAddUpToTheCell)
           {"pausing", [](const workload_setup& setup) { return std::make_unique<pausing_users>(setup); }}};
     server.measure(random_plan(GetParam(), random), options);
 
-    std::vector<time_point> received;
-    for (const completion& request : server.completions) {
-      if (request.is_of_a_cell()) received.push_back(request.at);
-    }
     std::vector<time_point> recorded;
     for (const auto& row : heard.rows) {
       if (row.cell.mode == load_mode::prefill) continue;
@@ -261,7 +265,7 @@ TEST_P(RecordsProperty, EachRequestSentHasOneRecordAndTheirTokensAddUpToTheCell)
         if (request.sent) recorded.push_back(*request.sent);
       }
     }
-    EXPECT_EQ(recorded, received);
+    EXPECT_EQ(recorded, times_received(server));
   }
   EXPECT_THAT(kinds, ElementsAre(Key("failed"), Key("interrupted"), Pair("valid", Gt(20))));
 }

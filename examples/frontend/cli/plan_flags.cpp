@@ -50,7 +50,7 @@ result<std::optional<error_budget>> parse_error_budget(std::string_view text) {
 
 // How a flag's text is read, for each kind of setting. The kind checks the range afterwards.
 
-flag_setter reader(std::string& member, detail::as_text) { return into(member); }
+flag_setter reader(std::string& member, detail::as_free_text) { return into(member); }
 flag_setter reader(bool& member, detail::as_switch kind) { return sets(member, kind.flag_sets); }
 flag_setter reader(auto& member, detail::as_count) { return into(member, parse_count_or_zero); }
 flag_setter reader(auto& member, detail::as_tokens) { return into(member, parse_tokens_as_int); }

@@ -23,7 +23,8 @@ struct token_event {
   std::optional<std::int64_t> prompt_tokens{};
   std::optional<std::int64_t> cached_tokens{};  ///< Prompt tokens that came from the server's cache.
   finish_reason finish{finish_reason::none};
-  bool done{false};  ///< The `[DONE]` marker.
+  bool done{false};                  ///< The `[DONE]` marker.
+  std::int64_t reasoning_tokens{0};  ///< The server's count of the reply's reasoning so far, streamed or not.
 
   bool has_text() const { return !content.empty() || !reasoning.empty() || tool_call; }
   bool operator==(const token_event&) const = default;

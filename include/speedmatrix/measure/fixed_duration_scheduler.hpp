@@ -39,8 +39,9 @@ class fixed_duration_scheduler {
                      .first_token_timeout = options.first_token_timeout,
                      .max_tokens = options.expected_tokens > 0 ? options.expected_tokens : std::nullopt,
                      .replies_fill_limit = options.expected_tokens > 0,
-                     .tokens_per_event = options.tokens_per_event,
-                     .slo = options.slo}) {
+                     .counting = {.tokens_per_event = options.tokens_per_event},
+                     .slo = options.slo,
+                     .limit_was_sent = false}) {
     if (options.warmup < nanoseconds{} ||
         std::min({options.duration, options.stall_timeout, options.first_token_timeout}) <= nanoseconds{}) {
       throw std::invalid_argument("a scheduler needs a positive duration and time limits");

@@ -60,7 +60,7 @@ class token_decoder {
     if (!parsed) return error{error_kind::broken, "the server sent a bad event: " + parsed.error().message};
     if (!parsed->is_object()) return error{error_kind::broken, "the server sent a bad event: not a JSON object"};
     if (detail::is_error_event(*parsed)) return error{error_kind::refused, detail::json_error_message(*parsed)};
-    if (small) learn(data);
+    if (!detail::join_content_parts(*parsed) && small) learn(data);
     return to_event(with_own_texts(detail::read_event_fields(*parsed)));
   }
 

@@ -129,7 +129,7 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
   constexpr std::string_view sustained_only = "it works on sustained load only";
 
   // The model that answered is compared, and not the name that was asked for.
-  add(p.model, as_text{}, {.key = "model", .name = "model", .shapes_figures = false},
+  add(p.model, as_free_text{}, {.key = "model", .name = "model", .shapes_figures = false},
       {help_section::server, "--model", "NAME", "Default: the first that the server lists"});
   add(p.contexts, as_contexts{}, {"contexts", "contexts"},
       {help_section::matrix, "--contexts", "LIST", "Rows: prompt lengths (8k,16k … max)"});
@@ -167,7 +167,7 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
       {help_section::requests, "--respect-eos", "", "Let the model end its replies"});
   add(p.temperature, as_number{0, 100}, {"temperature", "temperature", "the server's"},
       {help_section::requests, "--temperature", "T", "Default: the server's"});
-  add(p.extra_body, as_text{}, {"extra_body", "extra body"},
+  add(p.extra_body, as_free_text{}, {"extra_body", "extra body"},
       {help_section::requests, "--extra-body", "JSON", "Merge into each request; null removes a field"});
   add(p.prefix, as_choice{}, {"prefix", "prefix"},
       {help_section::workload, "--prefix", "shared|distinct", "One prompt for a row's streams, or one each"});

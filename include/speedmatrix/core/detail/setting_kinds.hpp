@@ -61,7 +61,7 @@ std::string list_text(const std::vector<T>& values, Text text) {
 
 inline std::string switch_text(bool on) { return on ? "on" : "off"; }
 
-struct as_text {
+struct as_free_text {
   static void check(const std::string& /*name*/, const std::string& /*value*/, plan_rules& /*rules*/) {}
   static std::string text(const std::string& value) { return value.empty() ? "none" : value; }
 };

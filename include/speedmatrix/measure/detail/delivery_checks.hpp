@@ -9,6 +9,7 @@
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/service_level.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
+#include "speedmatrix/measure/detail/request_times.hpp"
 
 // Are the timestamps the server's, or those of a proxy that buffers or of our own slow thread?
 
@@ -37,19 +38,16 @@ inline double delivery_error(const load_log& log) {
   double tokens = 0;
   double deliveries = 0;
   double window_tokens = 0;
-  int at_start = 0;
-  int at_end = 0;
   for (const request_record& request : log.requests) {
     tokens += request.reply.whole.tokens;
     deliveries += request.answered() ? request.reply.deliveries.count : 0;
     window_tokens += request.reply.in_window.tokens;
-    const auto spans = [&request](time_point edge) {
-      return request.started() && request.sent < edge && (!request.finished() || request.reply.whole.last > edge);
-    };
-    at_start += spans(log.window.start) ? 1 : 0;
-    at_end += spans(log.window.end) ? 1 : 0;
   }
-  return std::max(at_start, at_end) * tokens / deliveries / window_tokens;
+  const auto streams_at = [&log](time_point edge) {
+    return std::ranges::count_if(log.requests, [edge](const request_record& request) { return spans(request, edge); });
+  };
+  const auto streams = static_cast<double>(std::max(streams_at(log.window.start), streams_at(log.window.end)));
+  return streams * tokens / deliveries / window_tokens;
 }
 
 /// Drops every figure that depends on when single tokens arrived.

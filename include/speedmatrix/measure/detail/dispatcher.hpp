@@ -62,8 +62,9 @@ class dispatcher : load_control {
     if (!advance_to(at)) return;
     request_record& request = record_on(stream);
     request.finish_reason = log_.texts.add(finish_reason);
-    request.finished_in_window = log_.window.contains(at) && request.answered();
-    if (!request.answered()) return fail(stream, {.reason = "A reply ended without a single token."});
+    if (!request.answered() || meter_.reply(stream).tally.is_blank())
+      return fail(stream, {.reason = "A reply ended without a single token."});
+    request.finished_in_window = log_.window.contains(at);
     end_request(stream, request_outcome::finished);
     go_on_after(stream, text);
   }
@@ -163,9 +164,7 @@ class dispatcher : load_control {
 
   request_record& record_on(std::size_t stream) { return log_.requests[*streams_.request_on(stream)]; }
   request_result result_on(std::size_t stream) const { return result_so_far(*streams_.request_on(stream)); }
-  request_result result_so_far(std::size_t id) const {
-    return result_of(log_, id, token_scale(log_.options.tokens_per_event));
-  }
+  request_result result_so_far(std::size_t id) const { return result_of(log_, id, token_scale(log_.options.counting)); }
 
   int decoding() const { return static_cast<int>(streams_.busy() - limits_.clock.awaiting()); }
 
@@ -219,7 +218,7 @@ class dispatcher : load_control {
       ++log_.errors.sent;
       request.stream = static_cast<int>(stream);
       request.sent = now_;
-      meter_.begin_reply(stream);
+      meter_.begin_reply(stream, log_.options.counting.miscounts);
       limits_.clock.on_request_started(now_);
       commands_.push_back({scheduler_command::kind::start, id, request.stream});
     }
@@ -283,7 +282,8 @@ class dispatcher : load_control {
     request_record& request = record_on(stream);
     if (request.awaits_first_token()) limits_.clock.on_wait_ended(now_);
     if (outcome == request_outcome::failed) meter_.cut_reply(stream, now_);
-    request.reply = meter_.reply(stream);
+    // A finish reason stands in for a first token until the reply turns out to have had none.
+    request.reply = meter_.reply(stream).tally.is_blank() ? reply_count{} : meter_.reply(stream);
     request.outcome = outcome;
     request.error = log_.texts.add(error);
     request.ended = now_;
@@ -337,7 +337,9 @@ class dispatcher : load_control {
       commands_.push_back({scheduler_command::kind::cancel, id, request.stream});
     });
     std::ranges::sort(commands_, {}, &scheduler_command::request);
+    meter_.end_silence(now_);
     log_.tallies = meter_.tallies();
+    log_.silences = meter_.silences();
     log_.ended_at = now_;
   }
 

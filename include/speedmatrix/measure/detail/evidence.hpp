@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,12 +31,22 @@ struct gauge_sample {
   double ours{0};
 };
 
+bool in_most_samples(const std::vector<gauge_sample>& samples, auto holds) {
+  return static_cast<std::size_t>(std::ranges::count_if(samples, holds)) * 2 > samples.size();
+}
+
 /// The server's own view of the window. It covers all its clients.
 struct server_view {
   std::vector<gauge_sample> gauges{};
   std::optional<double> tokens_per_second{};
   std::optional<double> accept_rate{};
   std::optional<double> accept_length{};
+};
+
+/// The row's prompt on an idle server, with nothing cached.
+struct prefill_time {
+  std::int64_t tokens{0};
+  nanoseconds time{};
 };
 
 /// All that is known of a cell once its load has ended. Only a sweep has more than the log.
@@ -43,6 +56,7 @@ struct cell_evidence {
   server_view server{};
   bool read_only_blocks{false};         ///< No socket read was as small as a stream that flows has now and then.
   std::vector<warning> known_doubts{};  ///< From outside the load: its prompts, its probes and the server's state.
+  std::optional<prefill_time> cold_prefill{};
 };
 
 /// A reason to doubt a cell. With a status other than `valid` it loses all its figures, and otherwise gets a warning.

@@ -15,6 +15,7 @@
 #include "speedmatrix/core/plan.hpp"
 #include "speedmatrix/core/request.hpp"
 #include "speedmatrix/core/time.hpp"
+#include "speedmatrix/measure/detail/counting_style.hpp"
 #include "speedmatrix/measure/detail/error_count.hpp"
 #include "speedmatrix/measure/detail/token_meter.hpp"
 #include "speedmatrix/measure/workload.hpp"
@@ -78,10 +79,11 @@ struct load_options {
   std::optional<int> max_tokens{};             ///< Of a request that names none.
   bool replies_fill_limit{false};              ///< The server was told to ignore the end of a text.
   std::optional<std::int64_t> model_length{};  ///< A request that is known to be longer is skipped.
-  std::optional<double> tokens_per_event{};    ///< For streams with no running count, should none of them finish.
+  counting_style counting{};
   std::optional<service_target> slo{};
   std::optional<error_budget> max_errors{};
   std::int64_t plan_prompt_tokens{0};  ///< The prompt of a request that names none, where its length is known.
+  bool limit_was_sent{true};           ///< If not, `max_tokens` is only the length that is expected.
   bool skips_long_prompts{false};  ///< A request that the server refuses for its length is skipped, and is no error.
 };
 
@@ -99,6 +101,7 @@ struct load_log {
   text_table texts{};
   time_window window{};
   window_tallies tallies{};
+  std::vector<time_window> silences{};  ///< The long times in which no stream got a token, in order.
   error_count errors{};
   int most_decoding{0};  ///< The most requests that were between first token and end at once.
 

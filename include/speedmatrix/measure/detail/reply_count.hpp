@@ -63,6 +63,10 @@ struct reply_count {
   nanoseconds longest_gap{};
   std::optional<int> prompt_tokens{};
   std::optional<int> cached_tokens{};
+  int gaps{0};
+  int count_jump{0};  ///< A rise of the running count that neither its text nor the time before it can explain.
+
+  nanoseconds usual_gap() const { return whole.length() / std::max(gaps, 1); }
 };
 
 }  // namespace speedmatrix::detail

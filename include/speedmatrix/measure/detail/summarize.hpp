@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -13,6 +12,8 @@
 #include "speedmatrix/measure/detail/evidence.hpp"
 #include "speedmatrix/measure/detail/load_log.hpp"
 #include "speedmatrix/measure/detail/rate_slices.hpp"
+#include "speedmatrix/measure/detail/request_speed.hpp"
+#include "speedmatrix/measure/detail/request_times.hpp"
 #include "speedmatrix/measure/detail/statistics.hpp"
 #include "speedmatrix/measure/detail/token_scale.hpp"
 #include "speedmatrix/measure/latency_accumulator.hpp"
@@ -20,37 +21,6 @@
 // A cell's figures, as a pure function of its log. docs/method.md has the definitions.
 
 namespace speedmatrix::detail {
-
-/// For a request that still has no token, its wait so far.
-inline nanoseconds first_token_wait(const load_log& log, const request_record& request) {
-  if (request.failed() && !request.answered()) return request.ended - log.clock_start(request);
-  return (request.answered() ? request.reply.whole.first : log.window.end + log.shape.grace) - log.clock_start(request);
-}
-
-/// The part of the window between a request's first token and its end.
-inline nanoseconds active_time(const load_log& log, const request_record& request) {
-  if (!request.answered()) return {};
-  const time_point from = std::max(request.reply.whole.first, log.window.start);
-  const time_point to = request.has_ended() ? std::min(request.ended, log.window.end) : log.window.end;
-  return std::max(to - from, nanoseconds{});
-}
-
-/// Tokens a second, where the span has two timestamps or more.
-inline std::optional<double> speed_over(const token_span& span, double scale) {
-  if (span.later_tokens == 0) return std::nullopt;
-  return span.later_tokens * scale / to_seconds(span.length());
-}
-
-/// How long a stream had been silent as the window closed, if that is far longer than its pace explains. The usual
-/// stall limit is longer than a whole cell, so it never catches one that dies there.
-inline std::optional<nanoseconds> closing_silence(const load_log& log, std::size_t id) {
-  const auto found = log.final_silences.find(id);
-  if (found == log.final_silences.end()) return std::nullopt;
-  const token_span& reply = log.requests[id].reply.whole;
-  const nanoseconds silence = std::min(found->second, log.window.end - reply.last);
-  const nanoseconds usual_gap = reply.length() / std::max(reply.later_events, 1);
-  return silence >= std::chrono::seconds(5) && silence / 10 > usual_gap ? std::optional(silence) : std::nullopt;
-}
 
 inline void add_throughput(const load_log& log, const token_scale& scale, decode_cell& cell) {
   double tokens = 0;
@@ -90,28 +60,22 @@ inline void add_completions(const load_log& log, decode_cell& cell) {
   cell.request_latency_p99_ms = percentile_ms(latencies, 0.99);
 }
 
-/// The requests that were due before `at`, and had no token yet.
-inline std::int64_t waiting_at(const load_log& log, time_point at) {
-  return std::ranges::count_if(log.requests, [at](const request_record& request) {
-    if (request.failed() && request.ended < at) return false;
-    return request.due < at &&
-           (request.answered() ? request.reply.whole.first >= at : request.outcome != request_outcome::skipped);
-  });
-}
-
 inline void add_arrivals(const load_log& log, decode_cell& cell) {
   const auto arrivals = std::ranges::count_if(
       log.requests, [&](const request_record& request) { return log.window.contains(request.due); });
   cell.arrivals_per_second = static_cast<double>(arrivals) / to_seconds(log.window.length());
-  cell.waiting_requests = waiting_at(log, log.window.end);
+  cell.waiting_requests = open_at(log, log.window.end, end_of_wait);
 }
 
 inline void add_ttft(const load_log& log, decode_cell& cell) {
   latency_accumulator opening;
   latency_accumulator restarts;
+  const starvation is_starved(log);
   for (const request_record& request : log.requests) {
-    if (!request.measured() || !(request.answered() || log.shape.open)) continue;
-    if (request.failed() && !request.answered() && request.ended < log.window.end) continue;  // A refusal is no TTFT.
+    // A refusal is no TTFT. But one that ends a wait past the window would take the slowest out of an open load.
+    const bool was_refused = request.failed() && request.ended < log.window.end;
+    const bool has_a_wait = request.answered() || (log.shape.open ? !was_refused : is_starved(request));
+    if (!request.measured() || !has_a_wait) continue;
     (request.opening ? opening : restarts).add(first_token_wait(log, request));
   }
   if (!log.shape.open) {
@@ -127,19 +91,20 @@ inline void add_ttft(const load_log& log, decode_cell& cell) {
 
 /// Each request gives one sample: its mean inside the window.
 inline void add_request_speeds(const load_log& log, const token_scale& scale, decode_cell& cell) {
+  const auto middles = middle_speeds(log, scale);
+  if (!middles) return;
   latency_accumulator between_tokens;
   latency_accumulator between_events;
-  std::vector<double> speeds;
   for (const request_record& request : log.requests) {
-    const token_span& span = request.reply.in_window;
-    const auto speed = speed_over(span, scale.of(request));
-    if (!speed) continue;
-    speeds.push_back(*speed);
-    between_tokens.add(from_seconds(1 / *speed));
-    between_events.add(span.length() / span.later_events);
+    const std::optional<speed_sample> speed = speed_in_window(log, request, scale.of(request));
+    const token_span& inside = request.reply.in_window;
+    if (!speed || inside.later_events == 0) continue;
+    between_tokens.add(from_seconds(1 / speed->per_second()));
+    between_events.add(inside.length() / inside.later_events);
   }
-  cell.per_request_tokens_per_second = median_of(std::move(speeds));
-  cell.time_between_tokens_ms = percentile_ms(between_tokens, 0.5);
+  const auto [slower, faster] = *middles;
+  cell.per_request_tokens_per_second = (slower + faster) / 2;
+  if (slower > 0) cell.time_between_tokens_ms = to_milliseconds(from_seconds((1 / slower + 1 / faster) / 2));
   cell.time_between_tokens_p90_ms = percentile_ms(between_tokens, 0.9);
   cell.time_between_tokens_p99_ms = percentile_ms(between_tokens, 0.99);
   cell.time_between_events_ms = percentile_ms(between_events, 0.5);
@@ -177,23 +142,24 @@ inline void add_prompt_counts(const load_log& log, decode_cell& cell) {
 inline std::optional<bool> request_meets_target(const load_log& log, const token_scale& scale, std::size_t id) {
   const service_target& target = *log.options.slo;
   const request_record& request = log.requests[id];
-  if (request.failed()) return false;
-  if (target.ttft && first_token_wait(log, request) > *target.ttft) return false;
+  if (request.failed() || (target.ttft && first_token_wait(log, request) > *target.ttft)) return false;
   if (!request.answered()) return log.shape.open ? std::optional(false) : std::nullopt;
   if (!target.tokens_per_second) return true;
-  auto speed = speed_over(request.reply.in_window, scale.of(request));
-  if (!speed) speed = speed_over(request.reply.whole, scale.of(request));
-  if (closing_silence(log, id)) speed = scale.window_tokens(request) / to_seconds(active_time(log, request));
+  auto speed = speed_in_window(log, request, scale.of(request));
+  if (!speed) speed = speed_of_whole(request, scale.of(request));
+  if (!speed && closing_silence(log, id)) return false;
   if (!speed) return request.finished() ? std::optional(true) : std::nullopt;
-  return *speed >= *target.tokens_per_second * (1 - 1e-9);  // Exactly on target passes, whatever the rounding.
+  // Exactly on target passes, whatever the rounding.
+  return speed->per_second() >= *target.tokens_per_second * (1 - 1e-9);
 }
 
 inline void add_goodput(const load_log& log, const token_scale& scale, decode_cell& cell) {
+  const starvation is_starved(log);
   double good_tokens = 0;
   int judged = 0;
   int met = 0;
   for (std::size_t id = 0; id < log.requests.size(); ++id) {
-    const std::optional<bool> meets = request_meets_target(log, scale, id);
+    const std::optional<bool> meets = is_starved(log.requests[id]) ? false : request_meets_target(log, scale, id);
     good_tokens += meets.value_or(true) ? scale.window_tokens(log.requests[id]) : 0;
     if (!meets || !log.requests[id].measured()) continue;
     ++judged;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -23,6 +24,9 @@ struct time_window {
   nanoseconds length() const { return end - start; }
   bool contains(time_point at) const { return at >= start && at < end; }
 };
+
+/// A time in which no stream got a token is kept from this length on.
+inline constexpr nanoseconds shortest_silence = std::chrono::seconds(1);
 
 /// What is counted over all the requests of a window. The tallies of several meters add up to those of one.
 struct window_tallies {
@@ -48,9 +52,9 @@ class token_meter {
     window_ = window;
   }
 
-  void begin_reply(std::size_t stream) {
+  void begin_reply(std::size_t stream, bool ignores_counts = false) {
     if (stream >= replies_.size()) replies_.resize(stream + 1);
-    replies_[stream] = {};
+    replies_[stream] = {.tally = token_tally(ignores_counts)};
   }
 
   /// Calls `on_first_token` before it looks at the window, because that token may be the one that opens it.
@@ -63,6 +67,8 @@ class token_meter {
     if (fresh == 0) return;
 
     if (!reply.whole.empty()) add_gap(reply, at);
+    if (!text_could_hold(event, fresh) && !time_could_hold(reply, fresh)) reply.count_jump = fresh;
+    end_silence(at);
     reply.whole.add(at, fresh);
     tokens_ += fresh;
     if (reply.whole.events == 1) on_first_token();
@@ -78,16 +84,37 @@ class token_meter {
     if (!reply.whole.empty() && !reply.tally.finished()) add_longest_gap(reply, at);
   }
 
+  /// A token has come, or the load is over.
+  void end_silence(time_point at) {
+    if (at - last_token_ >= shortest_silence && tokens_ > 0) silences_.push_back({last_token_, at});
+    last_token_ = at;
+  }
+
+  const std::vector<time_window>& silences() const { return silences_; }
   const reply_count& reply(std::size_t stream) const { return replies_[stream]; }
   const window_tallies& tallies() const { return tallies_; }
   std::int64_t tokens() const { return tokens_; }  ///< These two are before any scaling.
   std::int64_t window_tokens() const { return window_tokens_; }
 
  private:
+  /// Each token has a byte at least, but for a few that servers leave out.
+  static bool text_could_hold(const token_event& event, int tokens) {
+    return tokens <= 16 + text_bytes_of(event) || event.tool_call;
+  }
+
+  /// Whether the reply's pace so far allows that many tokens at once. Servers hold back those that have no text.
+  static bool time_could_hold(const reply_count& reply, int tokens) {
+    const token_span& so_far = reply.whole;
+    if (so_far.later_tokens == 0) return true;
+    const double in_longest_gap = so_far.later_tokens * to_seconds(reply.longest_gap) / to_seconds(so_far.length());
+    return tokens <= 16 + 8 * in_longest_gap;
+  }
+
   void add_gap(reply_count& reply, time_point at) {
     const nanoseconds gap = at - reply.whole.last;
     reply.deliveries.add(gap);
     if (gap <= nanoseconds{}) return;  // The same read.
+    ++reply.gaps;
     add_longest_gap(reply, at);
     if (window_.contains(at)) tallies_.gaps.add(gap);
   }
@@ -104,6 +131,8 @@ class token_meter {
   std::int64_t tokens_{0};
   std::int64_t window_tokens_{0};
   window_tallies tallies_;
+  time_point last_token_{};
+  std::vector<time_window> silences_;
 };
 
 }  // namespace speedmatrix::detail

@@ -15,70 +15,116 @@ constexpr int clamped_count(std::int64_t tokens) {
   return static_cast<int>(std::clamp<std::int64_t>(tokens, 0, most_reply_tokens));
 }
 
+inline int text_bytes_of(const token_event& event) {
+  return clamped_count(static_cast<std::int64_t>(event.content.size() + event.reasoning.size()));
+}
+
+struct event_size {
+  int tokens{0};
+  int text_bytes{0};
+};
+
 /// Counts one reply's tokens: by the server's running count where there is one, and otherwise one for each event,
-/// to be scaled once a final count is known.
+/// to be scaled once a final count is known. It also keeps what the count can be checked against.
 class token_tally {
  public:
+  token_tally() = default;
+  explicit token_tally(bool ignores_counts) : source_(ignores_counts ? source::events_only : source::events) {}
+
   /// How many tokens the event adds.
   int add(const token_event& event) {
     finished_ = finished_ || event.finish != finish_reason::none;
-    if (tokens_ >= most_reply_tokens) return 0;
+    reached_limit_ = reached_limit_ || event.finish == finish_reason::length;
+    if (std::max(tokens_, text_events_) >= most_reply_tokens) return 0;
+    note_text(event);
     const int count = clamped_count(event.completion_tokens.value_or(0));  // Ollama sends 0 for "not known".
+    has_count_ = has_count_ || count > 0;
     // llama.cpp counts only on a step's last event, so the first count may come an event or two late.
-    if (source_ == source::events && count > 0 && !finished_ && events_ <= 2) source_ = source::running_count;
+    if (source_ == source::events && count > 0 && !finished_ && tokens_ <= 2) source_ = source::running_count;
 
     const int fresh = has_running_count() ? counted(event, count) : guessed(event, count);
+    if (tokens_ == 0) first_ = {fresh, text_bytes_};
     tokens_ += fresh;
-    events_ += fresh > 0 ? 1 : 0;
     return fresh;
   }
 
   int tokens() const { return tokens_; }
-  int events() const { return events_; }  ///< Those that carried tokens.
   bool finished() const { return finished_; }
+  bool reached_limit() const { return reached_limit_; }
+  bool has_running_count() const { return source_ == source::running_count; }
+
+  /// The server's count for the whole reply, where it had no running one.
   std::optional<int> final_count() const {
     return finished_ && reported_ > 0 ? std::optional(reported_) : std::nullopt;
   }
 
-  bool has_running_count() const { return source_ == source::running_count; }
+  /// The server's latest count, of either kind.
+  std::optional<int> server_count() const { return has_running_count() ? tokens_ : final_count(); }
 
   /// Whether the server told us how many tokens each event held.
-  bool exact() const { return has_running_count() || (events_ == 1 && final_count()); }
+  bool exact() const { return has_running_count() || (tokens_ == 1 && final_count()); }
 
-  /// True tokens for each one in `tokens()`, if this reply tells.
-  std::optional<double> scale() const {
-    if (has_running_count()) return 1.0;
-    if (!final_count() || tokens_ == 0) return std::nullopt;
-    return static_cast<double>(reported_) / static_cast<double>(tokens_);
-  }
+  /// Nothing shows that the server made a token: no text and no count.
+  bool is_blank() const { return text_events_ == 0 && !has_count_; }
+
+  int text_events() const { return text_events_; }
+  int reasoning_events() const { return reasoning_events_; }
+  int reasoning_tokens() const { return reasoning_tokens_; }  ///< As the server reports them.
+  /// Not known with tool calls, whose text is not decoded.
+  std::optional<int> text_bytes() const { return has_tool_call_ ? std::nullopt : std::optional(text_bytes_); }
+  event_size first_event() const { return first_; }
+  bool count_fell() const { return count_fell_; }
+  /// It stood still after it had shown events of several tokens, so counting events is no way to go on.
+  bool count_stopped() const { return count_stopped_; }
 
  private:
-  enum class source : std::uint8_t { events, running_count, stuck_count };
+  enum class source : std::uint8_t { events, running_count, stuck_count, events_only };
   static constexpr int most_uncounted_events = 8;
+
+  void note_text(const token_event& event) {
+    text_events_ += event.has_text() ? 1 : 0;
+    reasoning_events_ += event.reasoning.empty() ? 0 : 1;
+    text_bytes_ = std::min(text_bytes_ + text_bytes_of(event), most_reply_tokens);
+    has_tool_call_ = has_tool_call_ || event.tool_call;
+    if (event.reasoning_tokens > 0 && source_ != source::events_only)
+      reasoning_tokens_ = clamped_count(event.reasoning_tokens);
+  }
 
   int counted(const token_event& event, int count) {
     if (count > tokens_) {
       uncounted_events_ = 0;
       return count - tokens_;
     }
+    // Our own guess for the first events, or a last count without the end token, can differ by this much.
+    count_fell_ = count_fell_ || (count > 0 && count + 2 < tokens_);
     // Text keeps coming and the count stands still: it was no running count after all.
     if (!event.has_text() || ++uncounted_events_ < most_uncounted_events) return 0;
     source_ = source::stuck_count;
+    count_stopped_ = tokens_ > text_events_;
     return uncounted_events_;
   }
 
   int guessed(const token_event& event, int count) {
-    if (count > (source_ == source::stuck_count ? tokens_ - 1 : 0)) reported_ = count;
-    const bool first_without_text = events_ == 0 && finished_;
+    if (source_ != source::events_only && count > (source_ == source::stuck_count ? tokens_ - 1 : 0)) reported_ = count;
+    const bool first_without_text = tokens_ == 0 && finished_;
     return event.has_text() || first_without_text ? 1 : 0;
   }
 
   int tokens_{0};
-  int events_{0};
   int reported_{0};
+  int text_events_{0};
+  int reasoning_events_{0};
+  int reasoning_tokens_{0};
+  int text_bytes_{0};
+  event_size first_{};
   std::uint8_t uncounted_events_{0};
   source source_{source::events};
-  bool finished_{false};
+  bool finished_ : 1 {false};
+  bool reached_limit_ : 1 {false};
+  bool has_count_ : 1 {false};
+  bool has_tool_call_ : 1 {false};
+  bool count_fell_ : 1 {false};
+  bool count_stopped_ : 1 {false};
 };
 
 }  // namespace speedmatrix::detail

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "speedmatrix/core/token_event.hpp"
@@ -27,6 +29,7 @@ struct event_fields {
     completion_tokens,
     prompt_tokens,
     cached_tokens,
+    reasoning_tokens,
     predicted_n,
     prompt_n,
     cache_n,
@@ -57,10 +60,31 @@ inline event_fields read_event_fields(const json& event) {
       .texts = {text(delta, "content"), text(choice, "text"), text(delta, "reasoning_content"),
                 text(delta, "reasoning"), text(detail, "text"), text(detail, "summary"), text(choice, "finish_reason")},
       .counts = {count(usage, "completion_tokens"), count(usage, "prompt_tokens"),
-                 count(json_at(usage, "prompt_tokens_details"), "cached_tokens"), count(timings, "predicted_n"),
+                 count(json_at(usage, "prompt_tokens_details"), "cached_tokens"),
+                 count(json_at(usage, "completion_tokens_details"), "reasoning_tokens"), count(timings, "predicted_n"),
                  count(timings, "prompt_n"), count(timings, "cache_n")},
       .tool_call = json_first(json_at(delta, "tool_calls")).is_object() || json_at(delta, "function_call").is_object(),
   };
+}
+
+/// The texts of a list of parts, or of a lone string.
+inline std::string text_of_parts(const json& parts) {
+  if (!parts.is_array()) return json_string(parts);
+  std::string text;
+  for (const json& part : parts) text += json_view(part.is_string() ? part : json_at(part, "text"));
+  return text;
+}
+
+/// Some servers send `content` as a list of parts, with their reasoning among them. This rewrites such an event in the
+/// usual form, and says whether it was one.
+inline bool join_content_parts(json& event) {
+  if (!json_at(json_at(json_first(json_at(event, "choices")), "delta"), "content").is_array()) return false;
+  json& delta = event["choices"][0]["delta"];
+  std::string thinking;
+  for (const json& part : delta["content"]) thinking += text_of_parts(json_at(part, "thinking"));
+  if (!thinking.empty()) delta["reasoning_content"] = thinking;
+  delta["content"] = text_of_parts(delta["content"]);
+  return true;
 }
 
 inline bool is_error_event(const json& event) {
@@ -75,9 +99,23 @@ inline std::array<std::string_view, 2> error_marks(const json& event) {
 }
 
 inline finish_reason to_finish_reason(std::string_view name) {
-  if (name.empty()) return finish_reason::none;
+  if (name.empty() || name == "null") return finish_reason::none;
   if (name == "length") return finish_reason::length;
   return name == "abort" || name == "error" ? finish_reason::aborted : finish_reason::stop;
+}
+
+/// The words by which servers say that a reply reached its output limit, in lower case.
+inline bool means_output_limit(std::string_view finish_word) {
+  return finish_word == "length" || finish_word == "max_tokens" || finish_word == "max_output_tokens" ||
+         finish_word == "model_length";
+}
+
+/// Any other word, such as `timeout` or `content_filter`, may stand for a reply that was cut short.
+inline bool is_normal_finish(std::string_view finish_word) {
+  constexpr auto natural_ends =
+      std::to_array<std::string_view>({"stop", "tool_calls", "function_call", "tool_use", "tool_call", "eos",
+                                       "eos_token", "stop_sequence", "end_turn", "complete"});
+  return means_output_limit(finish_word) || std::ranges::find(natural_ends, finish_word) != natural_ends.end();
 }
 
 inline void fill_token_event(const event_fields& fields, token_event& event) {
@@ -99,6 +137,7 @@ inline void fill_token_event(const event_fields& fields, token_event& event) {
   if (counts[prompt_tokens] == 0 && counts[completion_tokens] == 0) return;
   if (counts[completion_tokens] >= 0) event.completion_tokens = counts[completion_tokens];
   if (counts[prompt_tokens] >= 0) event.prompt_tokens = counts[prompt_tokens];
+  if (counts[reasoning_tokens] > 0) event.reasoning_tokens = counts[reasoning_tokens];
   if (counts[cached_tokens] >= 0) event.cached_tokens = counts[cached_tokens];
 }
 

@@ -47,6 +47,7 @@ inline std::string cause_of_miss(const decode_cell& cell, const service_target& 
   if (cell.status == cell_status::over_capacity) return "KV capacity";
   if (!is_valid_row(cell) || meets_target(cell, target)) return {};
   if (has_warning(cell, "falling_behind")) return "a growing queue";
+  if (has_warning(cell, "starved_stream")) return "unanswered requests";
   return cell.slo_share ? "the target" : "";
 }
 

@@ -60,6 +60,7 @@ class cell_measurement {
 
     evidence.server = server.view();
     evidence.read_only_blocks = run_.replies().blocks().saw_only_blocks();
+    if (row_.cold_ttft > nanoseconds{}) evidence.cold_prefill = {row_.prompt.context, row_.cold_ttft};
     if (row_.wrong_length) evidence.known_doubts.push_back(*row_.wrong_length);
     if (run_.replies().fault()) planned.loop_excerpt = run_.replies().fault()->loop_excerpt;
     if (conversations_.empty()) co_return judge_cell(evidence, std::move(planned));
@@ -89,9 +90,10 @@ class cell_measurement {
             .max_tokens = settings_.max_tokens,
             .replies_fill_limit = settings_.ignore_eos,
             .model_length = server_.facts.info.model_length,
-            .tokens_per_event = server_.tokens_per_event,
+            .counting = server_.counting,
             .slo = settings_.slo,
             .max_errors = settings_.max_errors,
+            .plan_prompt_tokens = conversations_.empty() ? row_.prompt.context : 0,
             .skips_long_prompts = !conversations_.empty()};
   }
 

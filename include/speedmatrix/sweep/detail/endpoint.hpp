@@ -10,6 +10,7 @@
 #include "speedmatrix/core/detail/random.hpp"
 #include "speedmatrix/core/transport.hpp"
 #include "speedmatrix/engines/detail/engine.hpp"
+#include "speedmatrix/measure/detail/counting_style.hpp"
 #include "speedmatrix/protocol/detail/request_builder.hpp"
 #include "speedmatrix/protocol/detail/retry.hpp"
 #include "speedmatrix/protocol/detail/server_api.hpp"
@@ -41,7 +42,7 @@ class endpoint {
   probe_terms probing;
   time_point busy_until{time_point::min()};  ///< By its latest Retry-After.
 
-  std::optional<double> tokens_per_event;   ///< Of a server without a running count.
+  counting_style counting;
   std::optional<bool> caches_prompts;       ///< As it says, or as we have seen.
   std::optional<std::string> lost_because;  ///< Set once the server is gone.
   cancellations cancelled;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "speedmatrix/measure/detail/context_ladder.hpp"
+#include "speedmatrix/sweep/detail/count_audit.hpp"
 #include "speedmatrix/sweep/detail/discovery.hpp"
 #include "speedmatrix/sweep/detail/probes.hpp"
 #include "speedmatrix/sweep/detail/prompt_source.hpp"
@@ -48,7 +49,7 @@ class negotiation {
       record_.note("The server gave no reply to an output limit of " + counted(probe_tokens, "token") +
                    ", so probes and prefill points asked for " + grouped(least) + '.');
     }
-    if (!outcome.fault && !outcome.tally.has_running_count()) co_await learn_tokens_per_event();
+    if (!outcome.fault) co_await learn_how_it_counts(std::move(outcome));
     co_return result<void>();
   }
 
@@ -121,12 +122,10 @@ class negotiation {
     co_return outcome;
   }
 
-  /// In a cell, no request may finish to tell us.
-  task<> learn_tokens_per_event() {
-    const std::int64_t room = server_.facts.info.model_length.value_or(1024) / 2;
-    const auto tokens = static_cast<int>(std::clamp<std::int64_t>(room, 1, 256));
-    const probe_result outcome = co_await probes_.send(source_.cold_prompt(0), tokens);
-    if (!outcome.fault) server_.tokens_per_event = outcome.tally.scale();
+  task<> learn_how_it_counts(probe_result brief) {
+    server_.counting = co_await audit_counts(probes_, source_, server_, std::move(brief));
+    if (server_.counting.hides_reasoning)
+      record_.note("The server reasons without streaming it, so TTFT includes hidden reasoning.");
   }
 
   endpoint& server_;

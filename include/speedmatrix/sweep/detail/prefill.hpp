@@ -36,7 +36,8 @@ class prefill_measurement {
         source_(source),
         sizer_(sizer),
         progress_(progress),
-        context_(context) {
+        context_(context),
+        hides_reasoning_(server.counting.hides_reasoning) {
     row_.point.context = row_.prompt.context = context;
     for (const auto length : {facts_.info.model_length, facts_.longest_request}) {
       if (length) ceiling_ = std::min(ceiling_, *length - std::max(reply_tokens, server.probing.least_limit) - 2);
@@ -184,6 +185,12 @@ class prefill_measurement {
     if (ttft > nanoseconds{} && count.value_or(context_) > 0) {
       point.tokens_per_second = static_cast<double>(count.value_or(context_)) / to_seconds(ttft);
     }
+    if (hides_reasoning_ && requests_.back().max_tokens > 1) {
+      point.warnings.push_back(
+          {"hidden_reasoning",
+           "The server needed room for more than one token, and TTFT includes the "
+           "reasoning that it did not stream, so prefill is faster than this. Turn reasoning off."});
+    }
     if (!count) {
       point.warnings.push_back({"estimated_tokens", "The server did not count the prompt, so its length is a guess."});
     } else if (context_ > 0 && std::abs(*count - context_) > context_tolerance(context_)) {
@@ -199,6 +206,7 @@ class prefill_measurement {
   prompt_sizer& sizer_;
   progress_reporter& progress_;
   std::int64_t context_;
+  bool hides_reasoning_;
   std::int64_t ceiling_{std::numeric_limits<std::int64_t>::max()};
   std::size_t bytes_{0};  ///< Of text in the prompt.
   std::optional<std::size_t> refused_bytes_;

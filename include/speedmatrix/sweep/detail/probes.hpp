@@ -36,7 +36,7 @@ class probe_workload final : public workload {
 struct probe_result {
   std::optional<reply_fault> fault{};
   std::optional<request_result> first{};  ///< Nothing if the sweep was interrupted before it.
-  token_tally tally{};                    ///< Of the first.
+  reply_count reply{};                    ///< Of the first.
 
   /// Without a fault.
   nanoseconds ttft() const { return *first->ttft; }
@@ -174,7 +174,7 @@ class prober {
     for (std::size_t id = 0; id < numbers.size(); ++id) {
       if (!log.requests[id].finished()) probe.numbers.push_back(numbers[id]);
     }
-    co_return probe_result{fault_of(run), result_of(log, 0, token_scale(log)), log.requests[0].reply.tally};
+    co_return probe_result{fault_of(run), result_of(log, 0, token_scale(log)), log.requests[0].reply};
   }
 
   static std::optional<reply_fault> fault_of(const load_run& run) {

@@ -60,7 +60,7 @@ class load_progress {
   }
 
  private:
-  double tokens_per_event() const { return load_.log().options.tokens_per_event.value_or(1); }
+  double tokens_per_event() const { return load_.log().options.counting.tokens_per_event.value_or(1); }
 
   double fraction_done(time_point now) const {
     const load_log& log = load_.log();

@@ -46,6 +46,8 @@ class reply_reader {
     if (event->finish != finish_reason::none) {
       note_finish(event->finish, data);
       if (event->finish == finish_reason::aborted) return failure("the server aborted a request");
+      if (!is_normal_finish(lower_case(finish_word_)))
+        return failure("the server ended a reply with the finish reason \"" + finish_word_ + '"');
     }
     ++events_;
     // Only its end closes a probe or a burst. A proxy may split tokens, and reasoning may not count against the limit.
@@ -86,7 +88,7 @@ class reply_reader {
   void note_finish(finish_reason reason, std::string_view data) {
     if (reason == finish_reason::length) {
       finish_word_ = "length";
-    } else if (finish_word_.empty() || reason == finish_reason::aborted) {
+    } else {
       const json event = parse_json(data).value_or(json());
       finish_word_ = api_.quoted(read_event_fields(event).texts[event_fields::finish]);
     }

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/detail/service_level.hpp"
+#include "speedmatrix/measure/detail/evidence.hpp"
+#include "speedmatrix/measure/detail/request_times.hpp"
+#include "speedmatrix/measure/detail/statistics.hpp"
+
+// Did the server keep up with an open load?
+
+namespace speedmatrix::detail {
+
+using request_milestone = time_point (*)(const request_record&);
+
+inline time_window third_of(time_window window, std::size_t number) {
+  const nanoseconds third = window.length() / 3;
+  const time_point start = window.start + third * static_cast<std::int64_t>(number);
+  return {start, start + third};
+}
+
+/// The median time to the milestone, of the requests that were due before the window's second third and reached it.
+inline nanoseconds early_time_to(const load_log& log, request_milestone reached) {
+  std::vector<double> seconds;
+  for (const request_record& request : log.requests) {
+    if (request.due < third_of(log.window, 0).end && request.answered() && reached(request) != time_point::max())
+      seconds.push_back(to_seconds(reached(request) - request.due));
+  }
+  return from_seconds(median_of(std::move(seconds)).value_or(0));
+}
+
+/// The mean number of requests in each third of the window that had not reached a milestone in the time `allowed`.
+/// Allowing the usual time takes out the noise of random arrivals: a server that keeps up has next to none overdue.
+class backlog {
+ public:
+  backlog(const load_log& log, request_milestone reached, nanoseconds allowed) : log_(log), reached_(reached) {
+    for (std::size_t third = 0; third < means_.size(); ++third) {
+      const time_window part = third_of(log.window, third);
+      for (const request_record& request : log.requests)
+        means_[third] +=
+            to_seconds(overlap(part, {request.due + allowed, reached(request)})) / to_seconds(part.length());
+    }
+  }
+
+  /// From each third to the next, and by more than chance. docs/method.md has the error rates.
+  bool keeps_growing(const decode_cell& cell) const {
+    const auto [first, middle, last] = means_;
+    const double arrivals = *cell.arrivals_per_second * *cell.measured_seconds;
+    const double chance = std::max({2.5, 0.35 * std::sqrt(arrivals), 2 * std::sqrt(first)});
+    return last - first >= chance && middle >= first && last - middle >= (last - first) / 5;
+  }
+
+  std::string change_text() const {
+    return " went from " + grouped(open_at(log_, log_.window.start, reached_)) + " to " +
+           grouped(open_at(log_, log_.window.end, reached_)) + " during the window";
+  }
+
+ private:
+  const load_log& log_;
+  request_milestone reached_;
+  std::array<double, 3> means_{};
+};
+
+inline std::optional<finding> check_waiting_requests(const cell_evidence& evidence, const decode_cell& cell) {
+  const load_log& log = evidence.log;
+  if (!log.shape.open) return std::nullopt;
+  const backlog waiting(log, end_of_wait, early_time_to(log, end_of_wait));
+  // With no grace, the last arrivals had no time to be answered in. A request that was lost is no queue.
+  const bool queue_was_left = log.shape.grace > nanoseconds{} &&
+                              *cell.unanswered_requests > std::ranges::count_if(log.requests, starvation(log));
+  if (!waiting.keeps_growing(cell) && !queue_was_left) return std::nullopt;
+
+  std::string message = "Requests without a first token" + waiting.change_text() + '.';
+  if (queue_was_left) {
+    message += " After " + seconds_text(log.shape.grace) + " more, " + grouped(*cell.unanswered_requests) +
+               " still had none; their wait so far counts as their TTFT, so the true figures are higher.";
+  }
+  if (std::ranges::count(log.requests, log.shape.streams - 1, &request_record::stream) > 0) {
+    message += " The limit of " + counted(log.shape.streams, "request") +
+               " in flight was reached, so some waited on our side.";
+  }
+  return finding{"falling_behind", message};
+}
+
+inline std::optional<finding> check_unfinished_requests(const cell_evidence& evidence, const decode_cell& cell) {
+  const load_log& log = evidence.log;
+  if (!log.shape.open || has_warning(cell, "falling_behind")) return std::nullopt;
+  const auto ended_early = [&log](const request_record& request) {
+    return request.finished() && request.ended <= log.window.start + log.window.length() / 10;
+  };
+  if (std::ranges::any_of(log.requests, ended_early)) {
+    const backlog overdue(log, end_of_request, early_time_to(log, end_of_request));
+    if (!overdue.keeps_growing(cell)) return std::nullopt;
+    return finding{"falling_behind", "Unfinished requests" + overdue.change_text() + '.'};
+  }
+
+  const backlog unfinished(log, end_of_request, {});
+  if (!unfinished.keeps_growing(cell)) return std::nullopt;
+  finding not_steady{"not_steady", "Unfinished requests" + unfinished.change_text() +
+                                       ", and none ended in the warm-up. Use a warm-up longer than one request, or a "
+                                       "lower output limit."};
+  // A load that is still building up can show a miss, but not that the target holds.
+  if (log.options.slo && meets_target(cell, *log.options.slo))
+    not_steady.drop_figures = [](decode_cell& unproven) { unproven.slo_share.reset(); };
+  return not_steady;
+}
+
+}  // namespace speedmatrix::detail

@@ -1,0 +1,153 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/detail/service_level.hpp"
+#include "speedmatrix/measure/detail/evidence.hpp"
+#include "speedmatrix/measure/detail/request_times.hpp"
+#include "speedmatrix/measure/detail/resolution_check.hpp"
+#include "speedmatrix/measure/detail/token_scale.hpp"
+
+// Can the token counts be believed? They are held against the output limit, their text, their time and the server's
+// own counter.
+
+namespace speedmatrix::detail {
+
+/// A speculative step or an end token can take a reply a little past its limit.
+constexpr double limit_tolerance(int limit) { return 8 + limit / 50.0; }
+
+/// What shows a reply's count to be wrong, or nothing.
+inline std::optional<std::string> count_fault(const reply_count& reply, std::optional<int> limit) {
+  const token_tally& tally = reply.tally;
+  if (tally.count_fell()) return "fell in the middle of a reply";
+  if (tally.count_stopped()) return "stood still while text kept coming";
+  if (reply.count_jump > 0)
+    return "jumped by " + grouped(reply.count_jump) + " with neither the text nor the time for it";
+  if (!limit || !tally.server_count()) return std::nullopt;
+  // Short of its limit, a reply has met a lower one of the server's own, or has been undercounted.
+  const int streamed = *tally.server_count() + (tally.reasoning_events() > 0 ? tally.reasoning_tokens() : 0);
+  if (tally.reached_limit() && *tally.server_count() < *limit - limit_tolerance(*limit) &&
+      (tally.text_events() > 1.25 * streamed + 8 || tally.text_bytes() > 12.0 * streamed + 64)) {
+    return "was " + grouped(*tally.server_count()) + " for a reply with far more text, which reached its limit of " +
+           counted(*limit, "token");
+  }
+  // Reasoning may not count against the limit, and a server that ignores it sends the events to match.
+  const double most = *limit + limit_tolerance(*limit);
+  if (*tally.server_count() - tally.reasoning_tokens() <= most || tally.text_events() > most) return std::nullopt;
+  return "reached " + grouped(*tally.server_count()) + " in a reply that was limited to " + counted(*limit, "token");
+}
+
+inline std::optional<finding> check_wrong_counts(const cell_evidence& evidence, const decode_cell& /*cell*/) {
+  const load_log& log = evidence.log;
+  for (const request_record& request : log.requests) {
+    const auto limit =
+        log.options.limit_was_sent && request.max_tokens > 0 ? std::optional(request.max_tokens) : std::nullopt;
+    if (const auto fault = count_fault(request.reply, limit))
+      return finding{.message = "The server's token count " + *fault + ", so no rate can rest on it.",
+                     .status = cell_status::failed};
+  }
+  return std::nullopt;
+}
+
+inline std::optional<finding> check_estimated_tokens(const cell_evidence& evidence, const decode_cell& /*cell*/) {
+  const auto is_exact = [](const request_record& request) { return request.reply.tally.exact(); };
+  // One event says nothing yet: its count may be on the next.
+  const auto is_estimated = [&](const request_record& request) {
+    return !request.reply.in_window.empty() && !is_exact(request) &&
+           (request.finished() || request.reply.whole.events > 2);
+  };
+  const load_log& log = evidence.log;
+  if (std::ranges::none_of(log.requests, is_estimated) && std::ranges::any_of(log.requests, is_exact))
+    return std::nullopt;
+  const std::optional<double> tokens_per_event = token_scale(log).tokens_per_event();
+  const std::string cause = log.options.counting.miscounts
+                                ? "The server's token counts were wrong for a reply of known length"
+                                : "The server sent no running count of the tokens that it streamed";
+  if (!tokens_per_event)
+    return finding{"estimated_tokens", cause + ", so each event counts as one token. It may have held more."};
+  return finding{"estimated_tokens", cause + ", so events are scaled by " + grouped(*tokens_per_event, 2) +
+                                         " tokens each, as in finished replies."};
+}
+
+inline std::string total_between(double low, double high) {
+  return "total tok/s is between " + grouped(std::floor(low), 0) + " and " + grouped(std::ceil(high), 0);
+}
+
+/// Events of unknown size, with more text than one token usually has.
+inline std::optional<finding> check_unknown_event_size(const cell_evidence& evidence, const decode_cell& cell) {
+  const token_scale scale(evidence.log);
+  if (!has_warning(cell, "estimated_tokens") || scale.tokens_per_event()) return std::nullopt;
+  const auto has_text = [](const request_record& request) { return request.reply.tally.text_bytes().has_value(); };
+  if (scale.bytes_per_event() == 0 && !std::ranges::all_of(evidence.log.requests, has_text)) {
+    return finding{.message = "The replies were tool calls, and nothing tells how many tokens their events held.",
+                   .status = cell_status::failed};
+  }
+  if (scale.bytes_per_event() <= 6) return std::nullopt;
+  const double total = *cell.total_tokens_per_second;
+  return finding{"uncertain_tokens", "An event held " + grouped(scale.bytes_per_event(), 0) +
+                                         " bytes of text, so probably several tokens. The true " +
+                                         total_between(total, total * scale.bytes_per_event()) +
+                                         ", and per-request speed is as uncertain. Use a server that reports usage."};
+}
+
+inline std::optional<finding> check_hidden_reasoning(const cell_evidence& evidence, const decode_cell& cell) {
+  const load_log& log = evidence.log;
+  const token_scale scale(log);
+  double hidden = 0;
+  double streamed = 0;
+  double hidden_inside = 0;
+  bool has_text = false;
+  nanoseconds waits{};
+  for (const request_record& request : log.requests) {
+    const double its_own = scale.hidden_tokens(request);
+    hidden += its_own;
+    streamed += request.finished() || its_own > 0 ? scale.output_tokens(request) : 0;
+    has_text = has_text || request.reply.tally.text_events() > 0;
+    const nanoseconds wait =
+        request.started() ? overlap(log.window, {request.sent, end_of_wait(request)}) : nanoseconds{};
+    waits += wait;
+    hidden_inside += wait > nanoseconds{} ? its_own : 0;
+  }
+  if (hidden <= 0.01 * streamed && !log.options.counting.hides_reasoning) return std::nullopt;
+  if (!has_text) {
+    return finding{.message = "The replies held only reasoning that the server does not stream. Raise --max-tokens.",
+                   .status = cell_status::failed};
+  }
+  // It reasons while we wait, and no faster than it streams between pauses.
+  const double total = *cell.total_tokens_per_second;
+  const double event_tokens = usual_event_tokens(log, scale);
+  const double speed = std::max(cell.per_request_tokens_per_second.value_or(0),
+                                cell.token_gap_p50_ms ? 1000 * event_tokens / *cell.token_gap_p50_ms : 0);
+  const double most = total + std::max(speed * to_seconds(waits), hidden_inside) / *cell.measured_seconds;
+  std::string message =
+      "The server made tokens that it did not stream, such as hidden reasoning. TTFT includes their time, and the "
+      "speeds leave them out.";
+  if (most > 1.01 * total) message += " With them, " + total_between(total, most) + '.';
+  return finding{"hidden_reasoning", message + " Have the server stream its reasoning, or turn reasoning off."};
+}
+
+/// The server's counter tells only where its gauges show our requests and no others.
+inline std::optional<finding> check_server_count(const cell_evidence& evidence, const decode_cell& cell) {
+  const std::vector<gauge_sample>& gauges = evidence.server.gauges;
+  const auto saw_ours = [](const gauge_sample& sample) { return sample.running == sample.ours; };
+  if (!evidence.server.tokens_per_second || !cell.total_tokens_per_second_interval || gauges.size() < 5 ||
+      !in_most_samples(gauges, saw_ours) || has_warning(cell, "hidden_reasoning") || has_warning(cell, "buffered"))
+    return std::nullopt;
+  // SGLang's counter leaves out each reply's first token.
+  const double theirs = *evidence.server.tokens_per_second;
+  const rate_interval ours = *cell.total_tokens_per_second_interval;
+  if (theirs <= 0 || (theirs + *cell.requests_per_second >= ours.low / 1.25 && theirs <= ours.high * 1.25))
+    return std::nullopt;
+  const auto [low, high] = std::minmax(theirs, *cell.total_tokens_per_second);
+  return finding{"uncertain_tokens", "The server's own counter gives " + grouped(theirs, 0) + " tok/s, so the true " +
+                                         total_between(low, high) +
+                                         ", and per-request speed is as uncertain. Check what counts tokens between "
+                                         "the engine and this client."};
+}
+
+}  // namespace speedmatrix::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "speedmatrix/measure/detail/request_times.hpp"
+#include "speedmatrix/measure/detail/statistics.hpp"
+#include "speedmatrix/measure/detail/token_scale.hpp"
+
+// How fast one request streamed.
+
+namespace speedmatrix::detail {
+
+/// A request's pace over a part of its reply.
+struct speed_sample {
+  double tokens;
+  nanoseconds time;
+  int paused_edges{0};  ///< Of the window. At each, an event's tokens may belong on the other side.
+
+  double per_second() const { return tokens / to_seconds(time); }
+};
+
+/// Between its first and last timestamps in the window. A pause that crosses an edge counts for the part inside. A
+/// silence of up to twice the usual gap is no pause: any edge cuts one.
+inline std::optional<speed_sample> speed_in_window(const load_log& log, const request_record& request, double scale) {
+  const reply_count& reply = request.reply;
+  if (reply.gaps == 0) return std::nullopt;
+  const token_span& inside = reply.in_window;
+  speed_sample sample{inside.later_tokens * scale, inside.length()};
+  const auto add_if_pause = [&](time_window silence, double tokens_after) {
+    const nanoseconds part = overlap(log.window, silence);
+    if (part <= 2 * reply.usual_gap()) return;
+    sample = {sample.tokens + tokens_after, sample.time + part, sample.paused_edges + 1};
+  };
+  const time_point end = request.finished() ? reply.whole.last : end_of_request(request);
+  if (!inside.empty()) add_if_pause({reply.whole.first, inside.first}, (inside.tokens - inside.later_tokens) * scale);
+  add_if_pause({inside.empty() ? reply.whole.first : inside.last, end}, 0);
+  return sample.time > nanoseconds{} ? std::optional(sample) : std::nullopt;
+}
+
+inline std::optional<speed_sample> speed_of_whole(const request_record& request, double scale) {
+  const token_span& whole = request.reply.whole;
+  if (whole.later_tokens == 0) return std::nullopt;
+  return speed_sample{whole.later_tokens * scale, whole.length()};
+}
+
+/// The two speeds whose mean is the median over requests. Each request weighs as much as its time in the window, so
+/// that a sliver at an edge can't decide it. `edge_tokens` are added for each paused edge, to see what they would
+/// change.
+inline std::optional<std::pair<double, double>> middle_speeds(const load_log& log, const token_scale& scale,
+                                                              double edge_tokens = 0) {
+  std::vector<weighted_value> speeds;
+  for (const request_record& request : log.requests) {
+    std::optional<speed_sample> speed = speed_in_window(log, request, scale.of(request));
+    if (!speed) continue;
+    speed->tokens += speed->paused_edges * edge_tokens;
+    speeds.push_back({speed->per_second(), to_seconds(speed->time)});
+  }
+  return speeds.empty() ? std::nullopt : std::optional(weighted_middles(std::move(speeds)));
+}
+
+}  // namespace speedmatrix::detail

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/detail/service_level.hpp"
+#include "speedmatrix/measure/detail/evidence.hpp"
+#include "speedmatrix/measure/detail/request_speed.hpp"
+
+// A token is timed by the event that brings it. Are the events small enough for this window and these replies?
+
+namespace speedmatrix::detail {
+
+/// The tokens in an event after the first, on average.
+inline double usual_event_tokens(const load_log& log, const token_scale& scale) {
+  double tokens = 0;
+  double events = 0;
+  for (const request_record& request : log.requests) {
+    tokens += request.reply.whole.later_tokens * scale.of(request);
+    events += request.reply.whole.later_events;
+  }
+  return events > 0 ? std::max(tokens / events, 1.0) : 1;
+}
+
+/// The share of the total that may lie on the wrong side of the window's edges, beyond one token an event.
+inline double edge_error(const load_log& log, const token_scale& scale, const decode_cell& cell, double event_tokens) {
+  double made_before = 0;
+  double not_yet_sent = 0;
+  for (const request_record& request : log.requests) {
+    const reply_count& reply = request.reply;
+    const token_span& inside = reply.in_window;
+    if (spans(request, log.window.start) && !inside.empty()) {
+      const double carried = scale.window_tokens(request) - inside.later_tokens * scale.of(request);
+      made_before += std::max(carried - (inside.events - inside.later_events), 0.0);
+    }
+    if (!spans(request, log.window.end)) continue;
+    // Events vary in size, and a longer silence than usual may end in a larger one.
+    const bool is_overdue = !inside.empty() && log.window.end - inside.last > reply.usual_gap();
+    not_yet_sent += (event_tokens - 1) * (is_overdue ? 2 : 1);
+  }
+  return std::max(made_before, not_yet_sent) / static_cast<double>(*cell.output_tokens);
+}
+
+/// The same for the median request, where an edge cuts a pause of its.
+inline double pause_error(const load_log& log, const token_scale& scale, const decode_cell& cell, double event_tokens) {
+  if (!(cell.per_request_tokens_per_second > 0.0)) return 0;
+  double error = 0;
+  for (const double shift : {2 * (event_tokens - 1), 2 * (1 - event_tokens)}) {
+    const auto [slower, faster] = *middle_speeds(log, scale, shift);
+    error = std::max(error, std::abs((slower + faster) / 2 / *cell.per_request_tokens_per_second - 1));
+  }
+  return error;
+}
+
+/// Without a running count, each event counts as a mean one. That is rough for a mean of few, whose first and last may
+/// be smaller, and for a part of a reply whose events differ in size, as uneven gaps suggest.
+inline double scale_error(const load_log& log, const token_scale& scale, const decode_cell& cell, double event_tokens) {
+  double fewest = most_reply_tokens;
+  for (const request_record& request : log.requests) {
+    if (request.finished() && !request.reply.tally.exact())
+      fewest = std::min<double>(fewest, request.reply.whole.events);
+  }
+  const bool is_uneven = cell.token_gap_p99_ms > 1.5 * cell.token_gap_p50_ms.value_or(0);
+  const double by_chance = is_uneven ? 1.5 / std::sqrt(fewest) : 0;
+  if (log.options.counting.events > 0) fewest = std::min<double>(fewest, log.options.counting.events);
+  return scale.doubt() + (1 - 1 / event_tokens) * std::max(2 / std::max(fewest - 2, 1.0), by_chance);
+}
+
+inline std::optional<finding> check_resolution(const cell_evidence& evidence, const decode_cell& cell) {
+  if (has_warning(cell, "buffered")) return std::nullopt;
+  const load_log& log = evidence.log;
+  const token_scale scale(log);
+  const double event_tokens = usual_event_tokens(log, scale);
+  const double in_time =
+      std::max(edge_error(log, scale, cell, event_tokens), pause_error(log, scale, cell, event_tokens));
+  const double in_size = has_warning(cell, "estimated_tokens") ? scale_error(log, scale, cell, event_tokens) : 0;
+  if (in_time <= 0.03 && in_time + in_size <= 0.1) return std::nullopt;
+  return finding{"few_events", "Tokens came in few, large events, so the speeds may be off by up to " +
+                                   percent_text(std::ceil((in_time + in_size) * 100) / 100) +
+                                   ". Use a longer duration and longer replies, or have the server stream more often."};
+}
+
+}  // namespace speedmatrix::detail
