@@ -22,31 +22,30 @@ namespace speedmatrix::detail {
 constexpr double limit_tolerance(int limit) { return 8 + limit / 50.0; }
 
 /// What shows a reply's count to be wrong, or nothing.
-inline std::optional<std::string> count_fault(const reply_count& reply, std::optional<int> limit) {
+inline std::optional<std::string> count_fault(const reply_count& reply, int limit) {
   const token_tally& tally = reply.tally;
   if (tally.count_fell()) return "fell in the middle of a reply";
   if (tally.count_stopped()) return "stood still while text kept coming";
   if (reply.count_jump > 0)
     return "jumped by " + grouped(reply.count_jump) + " with neither the text nor the time for it";
-  if (!limit || !tally.server_count()) return std::nullopt;
+  if (limit == request_record::none || !tally.server_count()) return std::nullopt;
   // Short of its limit, a reply has met a lower one of the server's own, or has been undercounted.
   const int streamed = *tally.server_count() + (tally.reasoning_events() > 0 ? tally.reasoning_tokens() : 0);
-  if (tally.reached_limit() && *tally.server_count() < *limit - limit_tolerance(*limit) &&
+  if (tally.reached_limit() && *tally.server_count() < limit - limit_tolerance(limit) &&
       (tally.text_events() > 1.25 * streamed + 8 || tally.text_bytes() > 12.0 * streamed + 64)) {
     return "was " + grouped(*tally.server_count()) + " for a reply with far more text, which reached its limit of " +
-           counted(*limit, "token");
+           counted(limit, "token");
   }
   // Reasoning may not count against the limit, and a server that ignores it sends the events to match.
-  const double most = *limit + limit_tolerance(*limit);
+  const double most = limit + limit_tolerance(limit);
   if (*tally.server_count() - tally.reasoning_tokens() <= most || tally.text_events() > most) return std::nullopt;
-  return "reached " + grouped(*tally.server_count()) + " in a reply that was limited to " + counted(*limit, "token");
+  return "reached " + grouped(*tally.server_count()) + " in a reply that was limited to " + counted(limit, "token");
 }
 
 inline std::optional<finding> check_wrong_counts(const cell_evidence& evidence, const decode_cell& /*cell*/) {
   const load_log& log = evidence.log;
   for (const request_record& request : log.requests) {
-    const auto limit =
-        log.options.limit_was_sent && request.max_tokens > 0 ? std::optional(request.max_tokens) : std::nullopt;
+    const int limit = log.options.limit_was_sent ? request.max_tokens : request_record::none;
     if (const auto fault = count_fault(request.reply, limit))
       return finding{.message = "The server's token count " + *fault + ", so no rate can rest on it.",
                      .status = cell_status::failed};
