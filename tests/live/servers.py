@@ -10,11 +10,16 @@ import socket
 import subprocess
 import sys
 import urllib.request
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
 from harness import ProgramTest
+
+T = TypeVar("T")
+FAULTS = {"reused_prompts", "request_errors", "hidden_reasoning", "count_mismatch"}
+STALLS = {"starved_stream", "server_paused"}
 
 NGINX_CONFIG = """
 daemon off; master_process off; pid nginx.pid;
@@ -44,6 +49,25 @@ def get(url: str) -> str:
 
 def warnings(cell: Any) -> list[str]:
     return [warning["code"] for warning in cell["warnings"]]
+
+
+def clean_run(run: Callable[[], T], result_of: Callable[[], Any]) -> T:
+    """The outcome of `run`, a sweep of a healthy server, whose result must blame the server for nothing.
+
+    On a busy machine a server does stall now and then. So that counts only if three runs say it of the same row.
+    """
+    stalls: list[set[tuple[int, str]]] = []
+    while len(stalls) < 3:
+        outcome = run()
+        result = result_of()
+        rows = result["prefill"] + result["decode"]
+        found = {(number, code) for number, row in enumerate(rows) for code in warnings(row)}
+        if any(code in FAULTS for _, code in found):
+            break
+        stalls.append({(number, code) for number, code in found if code in STALLS})
+        if not set.intersection(*stalls):
+            return outcome
+    raise AssertionError(f"A healthy server was blamed: {[row['warnings'] for row in rows]}")
 
 
 class LiveTest(ProgramTest):
@@ -102,3 +126,6 @@ class LiveTest(ProgramTest):
         """The result of a run, which is saved as r.json."""
         self.call(f"speedmatrix run --url {url} --output r.json --overwrite {flags}", status)
         return self.result()
+
+    def clean_sweep(self, url: str, flags: str) -> Any:
+        return clean_run(lambda: self.sweep(url, flags), self.result)

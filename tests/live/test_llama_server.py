@@ -14,7 +14,7 @@ BURST = "--contexts 128 --skip-prefill --concurrency 2 --request-count 2 --max-t
 class LlamaServerTest(LiveTest):
     def test_a_sweep_holds_valid_and_skipped_cells(self) -> None:
         flags = "--contexts 128,640,2k --concurrency 1,4,8 --max-tokens 128 --duration 2 --warmup 0.1"
-        result = self.sweep(self.llama(), flags)
+        result = self.clean_sweep(self.llama(), flags)
         found = [result["engine"][key] for key in ("name", "model_length", "kv_budget", "running_limit", "speculation")]
         self.assertEqual(found, ["llama.cpp", 1024, 4096, 4, "off"])
         rows = ["valid valid not_run", "valid valid over_capacity", "not_run over_capacity over_capacity"]
@@ -73,7 +73,7 @@ class LlamaServerTest(LiveTest):
     def test_speculation_is_seen_and_its_tokens_are_counted_once(self) -> None:
         draft = f"-md {os.environ['TINY_GGUF']} --spec-type draft-simple --spec-draft-p-min 0 -td 1 -tbd 1"
         flags = "--contexts 128 --skip-prefill --concurrency 1 --request-count 2 --max-tokens 200 --temperature 0"
-        result = self.sweep(self.llama(f"-c 1024 -np 1 {draft}"), flags)
+        result = self.clean_sweep(self.llama(f"-c 1024 -np 1 {draft}"), flags)
         self.assertEqual(result["engine"]["speculation"], "on")
         self.assertEqual(result["decode"][0]["output_tokens"], 400)
         self.assertIsNone(result["decode"][0]["server_tokens_per_second"])  # It counts steps, which are not tokens.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from servers import LiveTest
+from servers import LiveTest, clean_run
 
 # Replies this short are never taken for buffered ones, however late a busy machine reads them.
 SHORT = "--skip-prefill --max-tokens 6"
@@ -16,7 +16,7 @@ class ModesTest(LiveTest):
     def measure(self, flags: str) -> list[Any]:
         """The cells of a run, once its file has passed through every other command."""
         run = f"speedmatrix run --url {self.llama()} {SHORT} {flags}"
-        page, _ = self.call(f"{run} --output r.json")
+        page, _ = clean_run(lambda: self.call(f"{run} --output r.json --overwrite"), self.result)
         result = self.result()
         reports = {name: self.call(f"speedmatrix report r.json --format {name}")[0] for name in FORMATS}
         self.assertEqual(reports["text"], page)

@@ -12,11 +12,13 @@ import time
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 sys.path += [str(Path(__file__).resolve().parents[1]), str(Path(__file__).resolve().parents[2] / "cli")]
 from harness import PATIENCE, ProgramTest
-from servers import free_port, get
+from servers import clean_run, free_port, get
+
+__all__ = ["BusyPeriod", "SglangTest", "clean_run"]
 
 BATCH_LINE = re.compile(r"\[(\S+ \S+) PID\d+\] (Prefill|Decode) batch, (.*)")
 
@@ -43,10 +45,14 @@ class SglangServer:
         self.url = f"http://127.0.0.1:{port}"
         self.log = scratch / "sglang.log"
         command = [str(Path(__file__).with_name("serve.sh")), os.environ["SGLANG_FOLDER"], str(port)]
+        environment = {**os.environ, "SGLANG_LOG_MS": "1", "TMPDIR": str(scratch)}
+        if "--dp" in flags:  # Otherwise each rank wants a NUMA node of its own.
+            cpus = os.sched_getaffinity(0)
+            environment["SGLANG_CPU_OMP_THREADS_BIND"] = f"{min(cpus)}|{max(cpus)}"
         with self.log.open("ab") as output:
             self.process = subprocess.Popen(
                 [*command, "--decode-log-interval", "1", *flags.split()],
-                env={**os.environ, "SGLANG_LOG_MS": "1", "TMPDIR": str(scratch)},
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -77,8 +83,8 @@ class SglangServer:
         return sum(round(float(x.split()[-1])) for x in lines if x.startswith(f"sglang:{name}{{") and label in x)
 
     def is_idle(self) -> bool:
-        (load,) = json.loads(get(f"{self.url}/v1/loads"))["loads"]
-        return bool(load["num_running_reqs"] + load["num_waiting_reqs"] == 0)
+        ranks = json.loads(get(f"{self.url}/v1/loads"))["loads"]
+        return all(rank["num_running_reqs"] + rank["num_waiting_reqs"] == 0 for rank in ranks)
 
     def busy_periods(self) -> list[BusyPeriod]:
         """All so far, from the line that the scheduler logs for each batch."""
@@ -101,6 +107,7 @@ class SglangTest(ProgramTest):
     """A start takes most of a minute, so the tests of a class share one server. Other flags need another class."""
 
     server_flags: ClassVar[str] = ""
+    waits_for_server: ClassVar[bool] = True
     server: ClassVar[SglangServer]
 
     @classmethod
@@ -108,4 +115,31 @@ class SglangTest(ProgramTest):
         folder = cls.enterClassContext(tempfile.TemporaryDirectory())
         cls.server = SglangServer(cls.server_flags, Path(folder))
         cls.addClassCleanup(cls.server.stop)
-        cls.server.wait_until_healthy()
+        if cls.waits_for_server:
+            cls.server.wait_until_healthy()
+
+    def clean_sweep(self, line: str) -> Any:
+        clean_run(lambda: self.call(f"{line} --output r.json --overwrite"), self.result)
+        return self.result()
+
+    def router(self) -> str:
+        """The address of a new sglang-router in front of the server."""
+        port = free_port()
+        flags = f"--host 127.0.0.1 --port {port} --prometheus-host 127.0.0.1 --prometheus-port {free_port()}"
+        python = Path(os.environ["SGLANG_FOLDER"], "env/bin/python")
+        command = [str(python), "-m", "sglang_router.launch_router", *flags.split(), "--worker-urls", self.server.url]
+        log = self.tools / "router.log"
+        with log.open("ab") as output:
+            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        self.addCleanup(process.wait)
+        self.addCleanup(process.kill)
+
+        def has_its_worker() -> bool:
+            self.assertIsNone(process.poll(), log.read_text(errors="replace"))
+            try:
+                return '"ready"' in get(f"http://127.0.0.1:{port}/readiness")
+            except OSError:
+                return False
+
+        self.wait_until(has_its_worker)
+        return f"http://127.0.0.1:{port}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from sglang_server import BusyPeriod, SglangTest
+from sglang_server import BusyPeriod, SglangTest, clean_run
 
 WARMUP, DURATION, MAX_TOKENS = 1, 5, 4096  # As in composed_sweep.cpp. No reply ends within a cell.
 LONGEST_PROBE = 16
@@ -42,7 +42,8 @@ class SweepsTest(SglangTest):
 
     def check_published_sweep(self, program: str) -> None:
         axes = f"--contexts 1k,8k --concurrency 1,8,12 --prefill-contexts max --warmup {WARMUP} --duration {DURATION}"
-        page, periods = self.watch(f"{program} --url {self.server.url} {axes} --output r.json")
+        line = f"{program} --url {self.server.url} {axes} --output r.json --overwrite"
+        page, periods = clean_run(lambda: self.watch(line), self.result)
         result = self.result()
         keys = ("name", "version", "served_model", "model_length", "kv_budget", "running_limit", "prompt_cache")
         self.assertEqual([result["engine"][key] for key in keys], ["sglang", "1.0.1", "tiny", 32768, 65536, 8, True])
@@ -84,3 +85,34 @@ class SweepsTest(SglangTest):
             (small, few), (large, many) = self.burst(program, 2), self.burst(program, 7)
             self.assertEqual((small["output_tokens"], large["output_tokens"]), (2 * 40, 7 * 40))
             self.assertEqual(many - few, 5 * 40)  # Both runs send the same probes.
+
+    def test_the_servers_rate_in_a_short_burst_is_ours_or_null(self) -> None:
+        for max_tokens in (4, 100):
+            flags = f"--contexts 1k --skip-prefill --concurrency 2 --request-count 6 --max-tokens {max_tokens}"
+            (cell,) = self.clean_sweep(f"speedmatrix run --url {self.server.url} {flags}")["decode"]
+            ours, theirs = cell["total_tokens_per_second"], cell["server_tokens_per_second"]
+            print(f"\nburst of {max_tokens} tokens: {ours} tok/s, server {theirs}", end=" ", flush=True)
+            self.assertAlmostEqual(ours if theirs is None else theirs, ours, delta=TOLERANCE * ours)
+
+    def test_the_longest_prefill_alone_is_one_point(self) -> None:
+        result = self.clean_sweep(f"speedmatrix run --url {self.server.url} --prefill-only --prefill-contexts max")
+        self.assertEqual([(point["context"], point["status"]) for point in result["prefill"]], [(32768 - 64, "valid")])
+
+    def test_a_cancelled_prefill_has_ended_when_the_sweep_goes_on(self) -> None:
+        flags = "--prefill-only --prefill-contexts 32000 --prefill-timeout 0.1 --output r.json"
+        self.call(f"speedmatrix run --url {self.server.url} {flags}", 1)
+        self.assertEqual(self.result()["prefill"][0]["status"], "failed")
+        # The server prefills in turn, so the answer to a later probe shows that it has got past the long prompt.
+        log = self.server.log.read_text(errors="replace")
+        self.assertRegex(log[log.rindex("POST /abort_request") :], "POST /v1/chat/completions")
+        self.wait_until(lambda: self.server.busy_periods()[-1].prompt_tokens < 1000)
+
+    def test_behind_the_router_a_cell_begins_on_an_idle_server(self) -> None:
+        flags = "--contexts 256,300 --skip-prefill --concurrency 4 --warmup 0 --duration 2"
+        line = f"speedmatrix run --url {self.router()} {flags} --output r.json --overwrite"
+        _, periods = clean_run(lambda: self.watch(line), self.result)
+        self.assertEqual(self.result()["engine"]["name"], "sglang-router")
+        self.assertEqual(self.statuses(), ["valid", "valid"])
+        # This router shows no load of this SGLang, so short replies are timed, and may join the end of a period.
+        self.assertIn("no gauges", str(self.result()["run"]["notes"]))
+        self.assertEqual(len([period for period in periods if period.requests >= 4]), 2)

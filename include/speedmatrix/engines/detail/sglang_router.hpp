@@ -47,7 +47,7 @@ class sglang_router final : public engine {
   /// It has no route to abort a request, and drops the id that we would name it by.
   bool may_outlive_connection() const override { return true; }
 
-  /// The first needs workers with --enable-metrics. The second shows -1 for a worker that has lost /get_load.
+  /// The first needs workers with --enable-metrics. Router 0.3.2 can read neither from SGLang 1.0.1.
   std::vector<std::string> load_routes() const override { return {"/engine_metrics", "/get_loads"}; }
 
   void read_load(std::string_view body, server_load& load) const override {

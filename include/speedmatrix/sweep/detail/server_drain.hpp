@@ -149,7 +149,7 @@ class server_drain {
   task<> wait_on_reply_time() {
     record_.note(
         "Cancelled requests can run on behind this server, and it shows no gauges, so only the speed of a short reply "
-        "told when they had ended. Start SGLang with --enable-metrics.");
+        "told when they had ended. To be sure, measure a worker directly, or use --request-count, which cancels none.");
     if (!idle_reply_time_) co_return;
     const auto is_slower = [](nanoseconds time, nanoseconds idle) { return time > idle + idle / 4; };
     const time_point began = now();
