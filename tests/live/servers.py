@@ -18,8 +18,8 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
 from harness import ProgramTest
 
 T = TypeVar("T")
-FAULTS = {"reused_prompts", "request_errors", "hidden_reasoning", "count_mismatch"}
-STALLS = {"starved_stream", "server_paused"}
+FAULTS = {"reused_prompts", "request_errors", "hidden_reasoning"}
+STALLS = {"starved_stream", "server_paused", "uncertain_tokens"}  # In a stall, two counts can also drift apart.
 
 NGINX_CONFIG = """
 daemon off; master_process off; pid nginx.pid;

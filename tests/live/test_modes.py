@@ -55,7 +55,8 @@ class ModesTest(LiveTest):
         self.assertIn("The prompt file has", too_long["reason"])
 
     def test_conversations_go_as_they_are(self) -> None:
-        chats = [{"messages": [{"role": "user", "content": "Why? " * times}]} for times in (1, 30, 90)]
+        texts = (f"{number:02} " + "Why? " * times for number, times in enumerate((1, 30, 90) * 11))
+        chats = [{"messages": [{"role": "user", "content": text}]} for text in texts]
         (self.folder / "chats.jsonl").write_text("\n".join(map(json.dumps, chats)))
         for cell in self.measure("--prompts chats.jsonl --concurrency 1,3 --request-count 3"):
             self.assertEqual(cell["prompt_tokens"], cell["context"])  # The median, from usage and from /tokenize.
