@@ -73,6 +73,17 @@ TEST(credentials, urls_headers_and_keys_that_show_themselves) {
                                  "login hf_AbCdEfGhIjKlMnOps3cr3t && serve --port 8000"});
 }
 
+TEST(credentials, odd_values_and_names_that_stand_apart) {
+  expect_only_the_secret_masked({"DB_PASSWORD=[x]s3cr3t serve -p 8000", "--api-key=[ab]s3cr3t --port 8000",
+                                 R"(Set-Item -Path Env:HF_TOKEN -Value "s3cr3t"; serve -p 8000)",
+                                 R"(Set-Item -Value s3cr3t -Path "Env:HF_TOKEN"; serve -p 8000)",
+                                 "- PASSWORD=my s3cr3t\n- P=8000", R"("https://me:it's-s3cr3t@host:8000/")",
+                                 "https://me:12345/s3cr3t@host:8000",
+                                 "- value: 8000\n  name: PORT\n- value: s3cr3t\n  name: HF_TOKEN",
+                                 R"([{"value":"8000","name":"PORT"},{"value":"s3cr3t","name":"HF_TOKEN"}])",
+                                 "PASS=s3cr3t DBPASS=s3cr3t JWT=s3cr3t serve --trust-remote-code 8000"});
+}
+
 TEST(credentials, the_rest_stays_as_typed) {
   for (const char* command :
        {"docker run -e HF_TOKEN -p 1:1 -v ~/a:/b image:1@sha256:ab --max-tokens 5 --api-key-file f",

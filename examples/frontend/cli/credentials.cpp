@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/net/detail/credentials.hpp"
 
 namespace speedmatrix::frontend {
 namespace {
@@ -22,11 +23,22 @@ std::size_t run_of(std::string_view text, std::string_view set) {
 
 bool names_credential(std::string_view name) {
   const std::string lowered = detail::lower_case(name.substr(0, name.find_last_not_of("0123456789_") + 1));
-  const auto endings = {"key",        "keys",        "token",  "password",  "passwd",        "passphrase", "_pass",
-                        "-pass",      "_pwd",        "_pat",   "auth",      "authorization", "bearer",     "secret",
-                        "credential", "credentials", "cookie", "signature", "secrets"};
-  return lowered == "sig" ||
-         std::ranges::any_of(endings, [&](std::string_view ending) { return lowered.ends_with(ending); });
+  const auto ends_with = [&](std::string_view word) { return lowered.ends_with(word); };
+  if (ends_with("bypass")) return false;
+  return lowered == "sig" || ends_with("_pat") || ends_with("keys") || ends_with("secrets") ||
+         ends_with("credentials") || std::ranges::any_of(detail::credential_words, ends_with);
+}
+
+/// Whether a credential's name follows the word `label` in the text, as in "name: HF_TOKEN".
+bool has_credential_after(std::string_view label, std::string_view text) {
+  for (bool after_label = false; !text.empty();) {
+    const std::string_view word = text.substr(0, run_of(text, name_characters));
+    text.remove_prefix(std::max<std::size_t>(word.size(), 1));
+    if (word.empty()) continue;
+    if (after_label && names_credential(word)) return true;
+    after_label = detail::lower_case(word) == label;
+  }
+  return false;
 }
 
 /// The keys of some services give themselves away, under whatever name.
@@ -48,10 +60,22 @@ std::size_t quoted_length(std::string_view text) {
   return 0;
 }
 
+/// Up to the end of the JSON object or the item of a YAML list in which `text` starts.
+std::string_view rest_of_item(std::string_view text) {
+  text = text.substr(0, 4096);
+  for (std::size_t at = 0; at < text.size(); at += std::max<std::size_t>(quoted_length(text.substr(at)), 1)) {
+    const bool ends_object = text[at] == '}' && at + 1 < text.size() && is_one_of(text[at + 1], ",]");
+    if (ends_object || (text[at] == '\n' && detail::trimmed(text.substr(at)).starts_with("- ")))
+      return text.substr(0, at);
+  }
+  return text;
+}
+
 /// The length of the "user:password" or token before a URL's host, or 0. People paste both @ and / unescaped.
 std::size_t user_info_length(std::string_view text, bool after_scheme) {
   text = text.substr(0, 4096);
-  text = text.substr(0, text.find_first_of(" \t\r\n\"'"));
+  // A password may hold an apostrophe, so only one that ends an item of a list ends the URL.
+  text = text.substr(0, std::min(text.find_first_of(" \t\r\n\""), text.find("',")));
   const std::size_t mark = text.rfind('@');
   if (mark == std::string_view::npos || text.substr(mark).starts_with("@sha256:")) return 0;
   const std::size_t slash = text.find('/');
@@ -59,7 +83,8 @@ std::size_t user_info_length(std::string_view text, bool after_scheme) {
   const std::size_t colon = text.find(':');
   if (colon > std::min(slash, mark)) return 0;
   const bool is_port = colon + 1 + run_of(text.substr(colon + 1), "0123456789") == slash;
-  return is_port ? 0 : mark;
+  // Digits and a slash can open a password too, so only a Git revision is let through.
+  return is_port && text.substr(0, mark).ends_with(".git") ? 0 : mark;
 }
 
 /// Copies a command name by name. What follows a credential's name says where its value is.
@@ -121,9 +146,7 @@ class credential_masker {
   void after_name(std::string_view name) {
     if (name.empty() || name == "-") return;
     const std::string_view previous = std::exchange(previous_name_, name);
-    // Kubernetes gives a variable's "name" and "value" as two keys.
-    const bool is_secret = names_credential(name) || (name == "value" && names_credential(previous));
-    if (!is_secret) return;
+    if (!names_credential(name) && !is_value_of_credential(name, previous)) return;
     const std::size_t closers = run_of(rest_, "\\\"']}");
     const std::size_t sign = closers + run_of(rest_.substr(closers), " \t");
     if (sign < rest_.size() && is_one_of(rest_[sign], "=:")) return hide_assigned(sign, sign > closers);
@@ -134,15 +157,41 @@ class credential_masker {
     const std::string setter = detail::lower_case(previous);
     if (std::ranges::count(setters, setter) == 0 && detail::lower_case(name) != "bearer") return;
     keep(run_of(rest_, " \t,"));
-    hide_value(value_length());
+    if (detail::lower_case(rest_.substr(0, 6)) != "-value") hide_value(value_length());
+  }
+
+  /// Kubernetes and PowerShell's Set-Item give a variable's name and value apart, in either order.
+  bool is_value_of_credential(std::string_view name, std::string_view previous) const {
+    if (name == "value") return names_credential(previous) || has_credential_after("name", rest_of_item(rest_));
+    if (detail::lower_case(name) != "-value") return false;
+    const std::string_view ahead = rest_.substr(0, 4096);
+    const std::string line = std::string(line_so_far()).append(ahead.substr(0, ahead.find('\n')));
+    return names_credential(previous) || has_credential_after("env", line);
+  }
+
+  /// No more than its last 4096 bytes.
+  std::string_view line_so_far() const {
+    const std::string_view tail = std::string_view(out_).substr(out_.size() - std::min<std::size_t>(out_.size(), 4096));
+    return tail.substr(tail.rfind('\n') + 1);
   }
 
   void hide_assigned(std::size_t sign, bool is_spaced) {
     const bool is_key = rest_[sign] == ':';
     const std::size_t column = out_.size() - (out_.rfind('\n') + 1) - previous_name_.size();
+    const bool is_list_item = !is_key && detail::trimmed(line_so_far()) == "- " + std::string(previous_name_);
     keep(sign + 1);
     if (is_key || is_spaced) keep(run_of(rest_, brackets_ > 0 ? white_space : " \t"));
-    if (rest_.starts_with('[')) return hide(std::min(rest_.find(']'), rest_.size() - 1) + 1);
+    if (is_list_item) {
+      // In YAML's "- PASSWORD=a b", the blank is a part of the value, unless flags show that a command follows.
+      const std::string_view line = rest_.substr(0, rest_.find_first_of("\r\n"));
+      if (!detail::contains(line, " --") && quoted_length(rest_) <= line.size()) return hide(line.size());
+    }
+    if (rest_.starts_with('[')) {  // A list, or only the start of a word.
+      rest_.remove_prefix(std::min(rest_.find(']'), rest_.size() - 1) + 1);
+      rest_.remove_prefix(value_length());
+      out_ += detail::redacted_mark;
+      return;
+    }
     if (!is_key || brackets_ > 0 || quoted_length(rest_) > 0) return hide_value(value_length());
     hide(yaml_value_length(column));
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -15,17 +14,6 @@ namespace speedmatrix::detail {
 inline constexpr std::string_view looks_like_a_trace =
     "looks like a trace: it has the lengths of requests, and none of their text. --prompts takes plain text, or JSON "
     "Lines of chat messages";
-
-inline bool contains_any(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [text](std::string_view word) { return contains(text, word); });
-}
-
-/// Takes the first line off `text`.
-inline std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(line.size() + 1, text.size()));
-  return line;
-}
 
 /// A table's row in which two fields or more are numbers or times.
 inline bool is_row_of_numbers(std::string_view line) {
@@ -56,6 +44,22 @@ inline bool is_trace_table(std::string_view text) {
     if (is_row_of_numbers(line)) ++numeric_rows;
   }
   return numeric_rows * 2 > rows;
+}
+
+/// A header of short names, and a row under it. A header of one column has to be a usual name for prompts.
+inline bool opens_like_a_table(std::string_view text) {
+  text = trimmed(text).substr(0, 16384);
+  const std::string header = lower_case(take_line(text));
+  const std::size_t first = header.find_first_of(",;\t|");
+  if (first == std::string::npos)
+    return !text.empty() && !contains(header, " ") && contains_any(header, {"prompt", "text", "question", "input"});
+  for (std::string_view rest = header; !rest.empty();) {
+    const std::string_view name = rest.substr(0, rest.find(header[first]));
+    rest.remove_prefix(std::min(name.size() + 1, rest.size()));
+    if (name.size() > 40 || std::ranges::count(trimmed(name), ' ') > 2 || name.ends_with('.')) return false;
+  }
+  const std::string_view row = take_line(text);
+  return row.starts_with('"') || row.find(header[first]) != std::string_view::npos;
 }
 
 /// Keys that the public traces in JSON have.

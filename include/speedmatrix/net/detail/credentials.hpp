@@ -37,6 +37,11 @@ inline std::string authorization_value(const url& server, std::string_view api_k
   return trimmed(api_key).empty() ? "" : "Bearer " + std::string(trimmed(api_key));
 }
 
+/// The words for a credential, as they stand in the name of a header, variable or flag.
+inline constexpr auto credential_words =
+    std::to_array<std::string_view>({"key", "token", "secret", "pass", "password", "passwd", "passphrase", "_pwd",
+                                     "auth", "authorization", "bearer", "credential", "cookie", "signature", "jwt"});
+
 /// Everything secret that goes to a server, in each form in which it may come back.
 class sent_secrets {
  public:
@@ -59,10 +64,9 @@ class sent_secrets {
 
  private:
   static bool looks_secret(std::string_view name) {
-    constexpr std::array signs{"auth", "key",        "token",   "secret", "pass", "cookie",
-                               "sig",  "credential", "session", "jwt",    "code"};
-    return std::ranges::any_of(signs,
-                               [lowered = lower_case(name)](const char* sign) { return contains(lowered, sign); });
+    const std::string lowered = lower_case(name);
+    return contains_any(lowered, {"sig", "session", "code"}) ||
+           std::ranges::any_of(credential_words, [&](std::string_view word) { return contains(lowered, word); });
   }
 
   void add(std::string_view secret) {
