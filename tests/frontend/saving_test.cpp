@@ -45,7 +45,8 @@ TEST(saving, a_growing_file_gives_up_its_latest_parts_and_nothing_older) {
   EXPECT_EQ(file.make_room_for("/dev/null", part), 0U);  // Another disk.
   EXPECT_EQ(file.make_room_for(path + ".json", part), 2U);
   EXPECT_EQ(read_file(path).value().size(), 3 + part);
-  EXPECT_EQ(file.make_room_for(path + ".json", 9 * part), 1U);
+  EXPECT_EQ(file.make_room_for(path + ".json", 9 * part), 0U);  // That would not be enough.
+  EXPECT_EQ(file.make_room_for(path + ".json", part), 1U);
   file.append("new");
   ASSERT_TRUE(file.commit());
   EXPECT_EQ(read_file(path).value(), "oldnew");

@@ -48,6 +48,7 @@ child_process::child_process(std::vector<std::string> command) {
   output_.reset(::posix_openpt(O_RDWR | O_NOCTTY));
   if (!output_ || ::grantpt(output_.get()) != 0 || ::unlockpt(output_.get()) != 0) {
     output_.reset();
+    lacks_terminal_ = true;
     return;
   }
 

@@ -27,8 +27,12 @@ class child_process {
   /// It never started, or has closed its output.
   bool ended() const { return !output_; }
 
+  /// There was no pseudo-terminal for it, so it was never tried.
+  bool lacks_terminal() const { return lacks_terminal_; }
+
  private:
   pid_t id_{0};
+  bool lacks_terminal_{false};
   file_descriptor output_;
   std::string unread_;
 };

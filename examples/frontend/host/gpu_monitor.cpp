@@ -22,9 +22,11 @@ std::vector<std::string> nvidia_smi_command(const std::string& extra) {
 
 }  // namespace
 
-std::optional<std::vector<gpu_reading>> list_gpus(const std::string& ids) {
+result<std::vector<gpu_reading>> list_gpus(const std::string& ids) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(3);
   child_process nvidia_smi(nvidia_smi_command(ids.empty() ? "" : "--id=" + ids));
+  if (nvidia_smi.lacks_terminal())
+    return error{error_kind::broken, "no pseudo-terminal could be opened for nvidia-smi"};
   std::vector<gpu_reading> gpus;
   while (std::chrono::steady_clock::now() < deadline && !interrupted()) {
     if (const std::optional<std::string> line = nvidia_smi.read_line(read_patience)) {
@@ -33,7 +35,7 @@ std::optional<std::vector<gpu_reading>> list_gpus(const std::string& ids) {
       return gpus;
     }
   }
-  return std::nullopt;
+  return error{error_kind::broken, "the GPUs were not listed within 3 s"};
 }
 
 gpu_monitor::gpu_monitor(const std::vector<gpu_reading>& gpus) : nvidia_smi_(nvidia_smi_command("--loop-ms=500")) {

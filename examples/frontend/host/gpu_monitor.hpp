@@ -9,12 +9,13 @@
 
 #include "frontend/host/child_process.hpp"
 #include "frontend/host/gpu_readings.hpp"
+#include "speedmatrix/core/result.hpp"
 
 namespace speedmatrix::frontend {
 
 /// Asks nvidia-smi once, for the GPUs in `ids` ("0,1") or for all. Empty if it is missing or fails, and
-/// nothing if it takes over 3 s.
-std::optional<std::vector<gpu_reading>> list_gpus(const std::string& ids);
+/// an error if it can't be asked or takes over 3 s.
+result<std::vector<gpu_reading>> list_gpus(const std::string& ids);
 
 /// Keeps one nvidia-smi reporting twice a second, and reads it on a thread of its own.
 class gpu_monitor {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -51,6 +52,11 @@ std::size_t growing_file::make_room_for(const std::string& other_path, std::size
   struct stat disk{};
   if (part_ends_.empty() || ::stat(folder_holding(other_path).c_str(), &disk) != 0 || disk.st_dev != device_) return 0;
   const off_t wanted = static_cast<off_t>(bytes) + 2 * disk.st_blksize;  // Both files take whole blocks.
+  struct statvfs space{};
+  const std::size_t available = ::fstatvfs(file_.get(), &space) == 0 ? space.f_bavail * space.f_frsize : 0;
+  // If that would have been enough, a quota is in the way, and none of it is ours.
+  const std::size_t missing = available < bytes ? bytes - available : bytes;
+  if (std::cmp_less(part_ends_.back() - part_ends_.front(), missing)) return 0;
   std::size_t kept = part_ends_.size();
   while (kept > 1 && part_ends_.back() - part_ends_[kept - 1] < wanted) --kept;
   if (::ftruncate(file_.get(), part_ends_[kept - 1]) != 0) return 0;

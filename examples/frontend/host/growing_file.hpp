@@ -25,7 +25,7 @@ class growing_file {
   result<void> commit();
 
   /// Between parts: takes back the latest ones, so that a file on the same disk has room. Returns how many went. What
-  /// the file held when it was opened stays.
+  /// the file held when it was opened stays, and so does all if that can't make enough room.
   std::size_t make_room_for(const std::string& other_path, std::size_t bytes);
 
  private:

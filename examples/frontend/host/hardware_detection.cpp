@@ -15,9 +15,9 @@ void fill_missing(hardware_info& given, const hardware_info& found) {
 }
 
 void add_gpus(detected_hardware& detected, const std::string& ids) {
-  const std::optional<std::vector<gpu_reading>> answer = list_gpus(ids);
+  const result<std::vector<gpu_reading>> answer = list_gpus(ids);
   if (!answer) {
-    detected.notes.emplace_back("the GPUs were not listed within 3 s, so there are no GPU figures; --gpu names them");
+    detected.notes.push_back(answer.error().message + ", so there are no GPU figures; --gpu names them");
     return;
   }
   const std::vector<gpu_reading>& listed = *answer;
