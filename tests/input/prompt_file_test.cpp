@@ -129,10 +129,22 @@ TEST(prompt_file, what_is_sent_beside_the_messages_is_checked_and_changes_the_di
   for (const std::string member : {R"("max_tokens": 5)", R"("tools": [{}])", R"("system": "s")"})
     EXPECT_NE(parse_prompt_file(R"({"prompt": "你好", )" + member + '}', "a")->digest,
               parse_prompt_file(good_line, "a")->digest);
+}
+
+TEST(prompt_file, a_key_without_the_type_that_the_api_takes_is_named_and_not_sent) {
   for (const std::string member :
-       {R"("max_tokens": 0)", R"("max_tokens": "many")", R"("tools": "[]")", R"("system": 1)"})
-    EXPECT_THAT(refusal(good_line + R"({"prompt": "a", )" + member + '}'), StartsWith("p.jsonl: line 2 has "))
-        << member;
+       {R"("max_tokens": 0)", R"("max_tokens": -1)", R"("max_tokens": "many")", R"("tools": "[]")", R"("tools": "")",
+        R"("system": 1)", R"("seed": "def f")", R"("top_k": 0.5)"}) {
+    const prompt_set prompts = parse_prompt_file(R"({"prompt": "你好", )" + member + '}', "a").value();
+    EXPECT_EQ(prompts.digest, parse_prompt_file(good_line, "a")->digest) << member;
+    EXPECT_THAT(prompts.unsent_keys, ElementsAre(member.substr(1, member.find('"', 1) - 1)));
+  }
+}
+
+TEST(prompt_file, only_so_many_unsent_keys_are_kept) {
+  std::string file;
+  for (int i = 0; i < 1100; ++i) file += R"({"prompt": "a", "k)" + std::to_string(i) + "\": 1}\n";
+  EXPECT_EQ(parse_prompt_file(file, "a")->unsent_keys.size(), 1000U);
 }
 
 TEST(prompt_file, a_trace_is_refused_under_any_name) {
@@ -149,6 +161,7 @@ TEST(prompt_file, another_table_is_text_only_under_a_name_for_text) {
   const std::string table = "topic,prompt\nsea,Describe a wave.\n";
   EXPECT_THAT(refusal(table, "P.CSV"), HasSubstr("name the file .txt"));
   EXPECT_TRUE(parse_prompt_file(table, "p.txt"));
+  EXPECT_TRUE(parse_prompt_file("Well, the sea was calm that day.\nLater, it rose.\n", "p.csv"));
   EXPECT_TRUE(parse_prompt_file("Tokens, at length.\nIn 1990, 20, or 30, were known.\n", "p.txt"));
 }
 

@@ -38,7 +38,8 @@ inline result<prompt_set> parse_prompt_file(std::string_view bytes, std::string 
     prompts = std::move(*read);
   } else if (detail::is_trace_table(*text)) {
     return refuse("the file " + std::string(detail::looks_like_a_trace));
-  } else if (const std::string lower = detail::lower_case(name); lower.ends_with(".csv") || lower.ends_with(".tsv")) {
+  } else if (const std::string lower = detail::lower_case(name);
+             (lower.ends_with(".csv") || lower.ends_with(".tsv")) && detail::opens_like_a_table(*text)) {
     return refuse(
         R"(a table's rows are not read as prompts. Write each as a line {"prompt": "…"}, or name the file .txt to )"
         "send it as one text");

@@ -41,11 +41,48 @@ inline std::string chat_message_fault(const json& message) {
   return message.contains("tool_calls") ? "" : R"(has no text as its "content")";
 }
 
-/// Keys that go into the request as they are. Others may be a data set's own, which some servers would refuse.
-inline constexpr auto conversation_fields = std::to_array<std::string_view>(
-    {"tools", "tool_choice", "parallel_tool_calls", "functions", "function_call", "response_format",
-     "chat_template_kwargs", "reasoning_effort", "temperature", "top_p", "top_k", "min_p", "seed", "stop", "logit_bias",
-     "frequency_penalty", "presence_penalty", "repetition_penalty"});
+/// A data set can have keys of the same names, such as a "seed" that is a text, which a server would refuse.
+struct conversation_field {
+  std::string_view key;
+  std::string_view types;  ///< That the API takes, by their names in JSON, or "integer".
+
+  bool takes(const json& value) const {
+    if (value.is_number_integer() && types == "integer") return true;
+    return contains(types, value.type_name()) && value != "";
+  }
+};
+
+/// Keys that go into the request as they are.
+inline constexpr auto conversation_fields = std::to_array<conversation_field>({
+    {"tools", "array"},
+    {"tool_choice", "string object"},
+    {"parallel_tool_calls", "boolean"},
+    {"functions", "array"},
+    {"function_call", "string object"},
+    {"response_format", "object"},
+    {"chat_template_kwargs", "object"},
+    {"reasoning_effort", "string"},
+    {"temperature", "number"},
+    {"top_p", "number"},
+    {"top_k", "integer"},
+    {"min_p", "number"},
+    {"seed", "integer"},
+    {"stop", "string array"},
+    {"logit_bias", "object"},
+    {"frequency_penalty", "number"},
+    {"presence_penalty", "number"},
+    {"repetition_penalty", "number"},
+});
+
+/// The first keys of a file that are not sent. It can have millions, and a note names ten.
+struct unsent_key_set {
+  static constexpr std::size_t most = 1000;
+  std::set<std::string> keys;
+
+  void add(std::string_view key) {
+    if (keys.size() < most) keys.emplace(key);
+  }
+};
 
 /// Removes a member and returns it, or null.
 inline json take_member(json& object, std::string_view key) {
@@ -57,14 +94,18 @@ inline json take_member(json& object, std::string_view key) {
 }
 
 /// Takes from an entry what is for the request and is no message.
-inline result<conversation_extras> take_extras(json& entry, const std::string& where) {
+inline conversation_extras take_extras(json& entry, unsent_key_set& unsent) {
   conversation_extras extras;
   json fields;
-  for (const std::string_view key : conversation_fields) {
-    if (json value = take_member(entry, key); !value.empty()) fields[std::string(key)] = std::move(value);
+  for (const conversation_field& field : conversation_fields) {
+    json value = take_member(entry, field.key);
+    if (value.empty()) continue;
+    if (field.takes(value)) {
+      fields[std::string(field.key)] = std::move(value);
+    } else {
+      unsent.add(field.key);
+    }
   }
-  if (fields.contains("tools") && !fields["tools"].is_array())
-    return bad_prompt(where, R"(has "tools" that are no list)");
   if (!fields.empty()) extras.fields = fields.dump();
 
   for (const std::string key : {"max_completion_tokens", "max_tokens"}) {
@@ -72,14 +113,17 @@ inline result<conversation_extras> take_extras(json& entry, const std::string& w
     const json limit = take_member(entry, key);
     if (limit.is_null()) continue;
     const auto tokens = limit.is_string() ? parse_count(json_view(limit)).value_or(0) : json_integer(limit);
-    if (tokens < 1) return bad_prompt(where, "has a \"" + key + "\" that is no whole number above 0");
+    if (tokens < 1) {
+      unsent.add(key);
+      continue;
+    }
     extras.max_tokens = static_cast<int>(std::min<std::int64_t>(*tokens, std::numeric_limits<int>::max()));
   }
   return extras;
 }
 
 /// Takes an entry's messages from it, with its "system" as the first.
-inline result<json> take_messages(json& entry, const std::string& where) {
+inline result<json> take_messages(json& entry, const std::string& where, unsent_key_set& unsent) {
   const json system = take_member(entry, "system");
   json messages;
   if (entry.is_array()) {
@@ -102,8 +146,11 @@ inline result<json> take_messages(json& entry, const std::string& where) {
       return bad_prompt(where + ", message " + std::to_string(i + 1), fault);
   }
   if (system.empty() || system == "") return messages;
-  if (!system.is_string() && !system.is_array()) return bad_prompt(where, R"(has no text as its "system")");
-  messages.insert(messages.begin(), json{{"role", "system"}, {"content", system}});
+  if (system.is_string() || system.is_array()) {
+    messages.insert(messages.begin(), json{{"role", "system"}, {"content", system}});
+  } else {
+    unsent.add("system");
+  }
   return messages;
 }
 
@@ -119,7 +166,7 @@ class conversation_reader {
     const bool is_document = document && (document->is_array() || first_line != body);
     const result<void> outcome = is_document ? add_document(std::move(*document)) : add_lines(text);
     if (!outcome) return outcome.error();
-    prompts_.unsent_keys.assign(unsent_keys_.begin(), unsent_keys_.end());
+    prompts_.unsent_keys.assign(unsent_.keys.begin(), unsent_.keys.end());
     return std::move(prompts_);
   }
 
@@ -149,20 +196,19 @@ class conversation_reader {
   result<void> add(json entry, const std::string& where) {
     if (prompts_.conversations.size() == max_conversations)
       return bad_prompt(where, "is past the limit of " + counted(max_conversations, "conversation"));
-    result<conversation_extras> extras = take_extras(entry, where);
-    if (!extras) return extras.error();
-    const result<json> messages = take_messages(entry, where);
+    conversation_extras extras = take_extras(entry, unsent_);
+    const result<json> messages = take_messages(entry, where, unsent_);
     if (!messages) return messages.error();
     prompts_.conversations.push_back(messages->dump());
-    prompts_.extras.push_back(std::move(*extras));
+    prompts_.extras.push_back(std::move(extras));
     for (const auto& left : entry.items()) {
-      if (!left.value().is_null()) unsent_keys_.insert(left.key());
+      if (!left.value().is_null()) unsent_.add(left.key());
     }
     return {};
   }
 
   prompt_set prompts_;
-  std::set<std::string> unsent_keys_;
+  unsent_key_set unsent_;
 };
 
 /// Decided by the name and the first characters, never by whether it parses: broken JSON must not pass as prose.
