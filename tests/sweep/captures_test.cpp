@@ -84,7 +84,7 @@ TEST(VllmCaptures, ARefusalForLengthIsKnownAsOne) {
   const detail::server_api api(server.link);
   token_decoder decoder;
   const auto fault = detail::reply_reader(api, decoder, false).end(capture("vllm/error_too_long").response);
-  EXPECT_TRUE(fault && fault->is_too_long());
+  EXPECT_TRUE(fault && fault->too_long);
 }
 
 TEST(OllamaCaptures, GiveTheLoadedLengthAndOnlyAFinalCount) {

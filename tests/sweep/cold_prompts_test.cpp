@@ -72,6 +72,21 @@ TEST_F(ColdPrefill, TheStartOfTheChatTemplateMayBeCached) {
   EXPECT_THAT(statuses(server.measure(settings).prefill), ElementsAre(valid, valid, valid));
 }
 
+TEST_F(ColdPrefill, ALongCachedTemplateIsLeftOutOfTheRate) {
+  server.intercept = [](const completion&) { return false; };
+  server.write = [](const reply_handle& reply, std::string data) {
+    if (json event = json::parse(data, nullptr, false); event.contains("usage") && event["usage"].is_object()) {
+      event["usage"]["prompt_tokens"] = event["usage"].value("prompt_tokens", 0) + 530;
+      event["usage"]["prompt_tokens_details"]["cached_tokens"] = 530;
+      data = event.dump();
+    }
+    reply->write_event(data);
+  };
+  const prefill_point point = server.measure(settings).prefill.at(0);
+  ASSERT_EQ(point.status, valid) << point.reason;
+  EXPECT_NEAR(*point.tokens_per_second * *point.ttft_ms / 1000, static_cast<double>(*point.prompt_tokens - 530), 0.01);
+}
+
 TEST_F(ColdPrefill, ALongPromptThatIsAnsweredFarSoonerThanTheShortestWasNotRead) {
   server.intercept = [this](const completion& request) {
     server.first_token = is_the_points(request) ? 2ms : 100ms;

@@ -109,6 +109,14 @@ TEST_F(Conversations, TheCellInWhichTheFileRunsOutAndLaterOnesAreWarnedOf) {
   EXPECT_THAT(result.decode.at(2).warnings.at(0).message, HasSubstr("file's 8 conversations ran out"));
 }
 
+TEST_F(Conversations, LinesThatRepeatAreWarnedOf) {
+  std::string file;
+  for (int i = 0; i < 500; ++i) file += json{{"prompt", text_of(0)}}.dump() + '\n';
+  use(file);
+  settings.concurrency = {1};
+  EXPECT_THAT(warning_codes(server.measure(settings).decode.at(0)), ElementsAre("reused_prompts"));
+}
+
 TEST_F(Conversations, AResumedRunGoesOnFromTheSavedPlace) {
   use(500);
   server.after(25s, [this] { server.running->stop(); });

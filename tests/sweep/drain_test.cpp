@@ -75,6 +75,40 @@ TEST(Drain, ARefusedAbortIsNotedAndWaitedOut) {
   EXPECT_THAT(result.run.notes, Contains(AllOf(HasSubstr("HTTP 401: Unauthorized"), HasSubstr("admin key"))));
 }
 
+TEST(Drain, AnAbortThatAGatewayFailsIsNoAbort) {
+  for (const int status : {404, 502}) {
+    stubborn_server server;
+    server.runs_for = 5min;
+    server.show_loads();
+    server.answer("/abort_request", "{}", status);
+    const sweep_result result = server.measure(small_plan({1, 2}));
+    expect_undisturbed(result);
+    EXPECT_THAT(result.run.notes, Not(Contains(HasSubstr("admin key"))));
+  }
+}
+
+TEST(Drain, GaugesThatFailAreAskedAgainAndThenWarnedOf) {
+  for (const int failures : {1, 1'000'000}) {
+    stubborn_server server;
+    server.show_loads();
+    int failed = 0;
+    server.routes["/v1/loads"] = [&, loads = server.routes["/v1/loads"]](const served_request& request,
+                                                                         reply_writer& reply) {
+      if (server.leftovers() > 0 && failed++ < failures) {
+        reply.send(503, "{}");
+      } else {
+        loads(request, reply);
+      }
+    };
+    const sweep_result result = server.measure(small_plan({1, 2}));
+    if (failures == 1) {
+      expect_undisturbed(result);
+    } else {
+      EXPECT_THAT(warning_codes(result.decode.at(1)), Contains("other_traffic"));
+    }
+  }
+}
+
 TEST(Drain, BehindARouterItWaitsForTheWorkersTokens) {
   stubborn_server server;
   server.put_behind_router();

@@ -61,6 +61,7 @@ TEST(Sglang, GetsNoRequestWhileItWarmsItselfUp) {
   server.model["owned_by"] = "sglang";
   server.answer("/ready", "", 503);
   server.after(10s, [&] { server.answer("/ready", ""); });
+  server.answer("/abort_request", "");
   EXPECT_THAT(server.measure(small_plan()).run.notes, IsEmpty());
   EXPECT_THAT(server.completions.at(0).at, AllOf(Ge(time_point(10s)), Lt(time_point(11s))));
 }
@@ -69,6 +70,7 @@ TEST(Sglang, OneThatIsNeverReadyIsMeasuredWithANote) {
   mock_server server;
   server.model["owned_by"] = "sglang";
   server.answer("/ready", "", 503);
+  server.answer("/abort_request", "");
   const sweep_result result = server.measure(small_plan());
   EXPECT_THAT(statuses(result.decode), ElementsAre(valid));
   EXPECT_THAT(result.run.notes, ElementsAre(HasSubstr("not ready")));

@@ -76,6 +76,11 @@ class conversation_checks {
              " sent one again, and a prompt cache flatters those. Use a longer file: the sweep has taken " +
              grouped(list_.turns_taken()) + " so far.";
     }
+    const auto repeats = std::ranges::count_if(measured, [this](std::size_t turn) { return list_.at(turn).repeats; });
+    if (repeats > 0) {
+      return "The file repeats conversations, so " + grouped(repeats) + of_all +
+             " sent one again, and a prompt cache flatters those. Use lines that differ.";
+    }
     // A start that conversations share is cached in service too. What is one's own can't be.
     const auto cached = turns_where([this](const request_record& request, std::size_t turn) {
       const reply_count& reply = request.reply;

@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -49,6 +50,7 @@ class conversation_list {
     std::size_t text_bytes{0};  ///< Of the messages' text alone.
     std::size_t size{0};        ///< About as many bytes as the chat template makes of it all.
     std::size_t own_bytes{0};   ///< Of the text that follows the longest start which it shares with another.
+    bool repeats{false};        ///< An earlier one has the same messages.
 
     encoded_prompt encoded() const {
       encoded_prompt prompt = encoded_conversation(messages);
@@ -155,9 +157,11 @@ class conversation_list {
       each.own_bytes = each.text_bytes;
       sorted.push_back(&each);
     }
-    std::ranges::sort(sorted, [](const entry* a, const entry* b) { return *a->messages < *b->messages; });
+    std::ranges::sort(
+        sorted, [](const entry* a, const entry* b) { return std::tie(*a->messages, a) < std::tie(*b->messages, b); });
     for (std::size_t i = 1; i < sorted.size(); ++i) {
       const std::string& earlier = *sorted[i - 1]->messages;
+      sorted[i]->repeats = earlier == *sorted[i]->messages;
       const auto shared = std::ranges::mismatch(earlier, *sorted[i]->messages).in1 - earlier.begin();
       for (entry* each : {sorted[i - 1], sorted[i]})
         each->own_bytes = std::min(each->own_bytes, each->messages->size() - static_cast<std::size_t>(shared));

@@ -112,7 +112,7 @@ class conversation_sizer {
   task<count> count_by_request(const entry& conversation, int marks) {
     if (!may_generate_) co_return count{};
     const probe_result outcome = co_await probes_.send(marked_copy(conversation, marks), 1, probes_.limits().prefill);
-    co_return count{sizer_.count_in(outcome), outcome.fault && outcome.fault->is_too_long()};
+    co_return count{sizer_.count_in(outcome), outcome.fault && outcome.fault->too_long};
   }
 
   task<count> length_of(const entry& conversation) {

@@ -63,7 +63,7 @@ class load_run {
   const worker& replies() const { return worker_; }
 
  private:
-  /// False if the server has no way to abort them, refuses to, or doesn't answer.
+  /// True only if the server answers each abort with a success.
   task<bool> abort_all(const std::vector<std::string>& ids) {
     constexpr std::size_t aborts_at_once = 64;
     server_api& api = server_.api;
@@ -78,8 +78,9 @@ class load_run {
       if (aborts.empty() || !std::ranges::all_of(aborts, answered)) co_return false;
       for (const server_api::call& abort : aborts) {
         const result<http_response>& reply = *abort.reply;
-        if (!reply || (reply->status != 401 && reply->status != 403)) continue;
-        server_.cancelled.abort_refusal = api.refusal_text(*reply);
+        if (reply && reply->status / 100 == 2) continue;
+        if (reply && (reply->status == 401 || reply->status == 403))
+          server_.cancelled.abort_refusal = api.refusal_text(*reply);
         co_return false;
       }
     }

@@ -67,7 +67,7 @@ class prefill_measurement {
     if (outcome && outcome->fault) {
       row_.point.status = outcome->fault->status;
       row_.point.reason = outcome->fault->reason;
-      row_.has_prompt = !outcome->fault->is_too_long();
+      row_.has_prompt = !outcome->fault->too_long;
     } else if (outcome) {
       fill_in(*ttfts.median(), samples, sizer_.count_in(*outcome));
     }
@@ -102,7 +102,7 @@ class prefill_measurement {
       row_.prompt.text = source_.text(bytes);
       progress_.enter(sweep_phase::prefilling);
       const probe_result outcome = co_await send_cold();
-      if (outcome.fault && outcome.fault->is_too_long() && facts_.info.model_length && tries < 3) {
+      if (outcome.fault && outcome.fault->too_long && facts_.info.model_length && tries < 3) {
         refused_bytes_ = bytes;
         continue;
       }
@@ -182,9 +182,11 @@ class prefill_measurement {
     point.samples = samples;
     point.prompt_tokens = count;
     point.ttft_ms = to_milliseconds(ttft);
-    if (ttft > nanoseconds{} && count.value_or(context_) > 0) {
-      point.tokens_per_second = static_cast<double>(count.value_or(context_)) / to_seconds(ttft);
-    }
+    const std::int64_t length = count.value_or(context_);
+    const std::int64_t cached = requests_.back().cached_tokens.value_or(0);
+    const std::int64_t prefilled = cached > length / 50 ? length - cached : length;
+    if (ttft > nanoseconds{} && prefilled > 0)
+      point.tokens_per_second = static_cast<double>(prefilled) / to_seconds(ttft);
     if (hides_reasoning_ && requests_.back().max_tokens > 1) {
       point.warnings.push_back(
           {"hidden_reasoning",

@@ -85,8 +85,8 @@ class prompt_sizer {
                           : overhead_ + tag_and_closing + static_cast<std::int64_t>(bytes);
   }
 
-  /// What even a new prompt may find in a cache: the start of the chat template.
-  std::int64_t template_tokens() const { return overhead_ == 0 ? 64 : std::clamp<std::int64_t>(overhead_ - 4, 0, 128); }
+  /// What even a new prompt may find in a cache: the start of the chat template, with its default system prompt.
+  std::int64_t template_tokens() const { return overhead_ == 0 ? 64 : std::max<std::int64_t>(overhead_ - 4, 0); }
 
   /// The least that the shortest prompt has waited for its first token.
   std::optional<nanoseconds> shortest_ttft() const { return shortest_ttft_; }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,7 +27,6 @@ struct reply_fault {
   bool too_long{false};  ///< It never will: the prompt and output limit don't fit the model.
 
   bool mentions(std::string_view words) const { return contains(lower_case(reason), words); }
-  bool is_too_long() const { return too_long; }
 };
 
 /// A server's message, read for the phrases by which servers are known to say a thing.
@@ -37,46 +35,45 @@ class server_words {
   explicit server_words(std::string_view message) : lowered_(lower_case(message)) {}
 
   bool say_pool_is_full() const {
-    return has_any({"context size has been exceeded",                             // llama.cpp
-                    "even after retracting", "exceeds the kv memory budget"}) ||  // SGLang
-           (has_any({"kv cache"}) && has_any({"full", "space"}));
+    return contains_any(lowered_, {"context size has been exceeded",                             // llama.cpp
+                                   "even after retracting", "exceeds the kv memory budget"}) ||  // SGLang
+           (contains_any(lowered_, {"kv cache"}) && contains_any(lowered_, {"full", "space"}));
   }
 
-  bool say_busy() const { return has_any({"rate limit", "too many requests", "overloaded", "queue is full"}); }
+  bool say_busy() const {
+    return contains_any(lowered_, {"rate limit", "too many requests", "overloaded", "queue is full"});
+  }
 
   bool say_too_long() const {
-    if (has_any({"too long"}))
-      return !has_any({"took too long", "taking too long", "waited too long", "waiting too long", "queue"});
-    return has_any({
-        "context length",
-        "context size",
-        "context window",
-        "context limit",
-        "context_length",          //
-        "maximum allowed length",  // SGLang
-        "maximum model length",
-        "max_model_len",  // vLLM
-        "max_num_tokens",
-        "maximum input length",  // TensorRT-LLM
-        "`inputs` must have less than",
-        "`inputs` tokens + `max_new_tokens`",  // TGI
-        "maximum number of tokens allowed",
-        "input token count",                  // Gemini
-        "reduce the length of the messages",  // Cerebras, Groq
-        "input tokens exceed",                // OpenAI
-        "maximum prompt length",              // xAI
-        "max input length",
-        "maximum allowed input length",  // OpenRouter
-        "range of input length",         // DashScope
-        "model token limit",             // Moonshot
-    });
+    if (contains_any(lowered_, {"too long"}))
+      return !contains_any(lowered_,
+                           {"took too long", "taking too long", "waited too long", "waiting too long", "queue"});
+    return contains_any(lowered_, {
+                                      "context length",
+                                      "context size",
+                                      "context window",
+                                      "context limit",
+                                      "context_length",          //
+                                      "maximum allowed length",  // SGLang
+                                      "maximum model length",
+                                      "max_model_len",  // vLLM
+                                      "max_num_tokens",
+                                      "maximum input length",  // TensorRT-LLM
+                                      "`inputs` must have less than",
+                                      "`inputs` tokens + `max_new_tokens`",  // TGI
+                                      "maximum number of tokens allowed",
+                                      "input token count",                  // Gemini
+                                      "reduce the length of the messages",  // Cerebras, Groq
+                                      "input tokens exceed",                // OpenAI
+                                      "maximum prompt length",              // xAI
+                                      "max input length",
+                                      "maximum allowed input length",  // OpenRouter
+                                      "range of input length",         // DashScope
+                                      "model token limit",             // Moonshot
+                                  });
   }
 
  private:
-  bool has_any(std::initializer_list<std::string_view> phrases) const {
-    return std::ranges::any_of(phrases, [this](std::string_view phrase) { return contains(lowered_, phrase); });
-  }
-
   std::string lowered_;
 };
 

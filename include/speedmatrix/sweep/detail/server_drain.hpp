@@ -66,7 +66,7 @@ class server_drain {
   static constexpr nanoseconds wait_for_whole_replies = std::chrono::minutes(15);
   static constexpr int timed_tokens = 16;
 
-  enum class gauge_state { idle, stale, busy };
+  enum class gauge_state { idle, stale, busy, unknown };
   struct gauge_reading {
     gauge_state state{gauge_state::idle};
     std::optional<double> level{};
@@ -95,6 +95,7 @@ class server_drain {
       if (timed_out) leftover_ = "the server had left a request for one token unanswered for " + seconds_text(limit);
       end = co_await follow_gauges(std::max(give_up, now() + usual_wait), is_ours);  // They may be decoding now.
     }
+    if (end.state == gauge_state::unknown) leftover_ = "the server's gauges had stopped answering";
     if (!end.level) co_return;
     if (end.state != gauge_state::idle)
       record_.note("After a cell the server went on showing requests that were not ours or that it had not stopped.");
@@ -110,10 +111,18 @@ class server_drain {
     };
     const time_point began = now();
     time_point last_change = began;
+    time_point last_answer = began;
     server_load before;
     while (!server_.api.interrupted()) {
       const server_load load = co_await gauges_.look();
       const std::optional<double> level = level_of(load);
+      if (!level) {
+        if (now() - last_answer > 10s) co_return gauge_reading{gauge_state::unknown};
+        co_await server_.api.sleep(500ms);
+        progress_.report();
+        continue;
+      }
+      last_answer = now();
       if (level <= idle_level_) {
         note_if_long(now() - began);
         co_return gauge_reading{gauge_state::idle, level};

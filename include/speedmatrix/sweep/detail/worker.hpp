@@ -121,7 +121,7 @@ class worker {
 
     void fail(reply_fault fault, time_point at) {
       dispatcher& load = owner_.load_;
-      if (load.log().options.skips_long_prompts && fault.is_too_long()) {
+      if (load.log().options.skips_long_prompts && fault.too_long) {
         load.on_skipped(number_, at, fault.reason);
       } else if (load.on_failed(number_, at, reader_.finish_word(), {fault.status, fault.reason},
                                 fault.retry_after.value_or(nanoseconds{}))) {
