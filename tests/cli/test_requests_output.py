@@ -95,13 +95,14 @@ class RequestsOutputTest(ProgramTest):
         last = self.records()[-1]
         others = {
             '{"my":"precious"}': "is no request of this run",
+            ours.replace("\n", "\r"): "is no request of this run",
             json.dumps({**last, "context": 77}): "is no request of this run",
             json.dumps({**next(r for r in self.records() if r["concurrency"] == 2), "window_tokens": 5}): "another run",
         }
         for line, cause in others.items():
-            (self.folder / "q.jsonl").write_text(ours + line)
+            (self.folder / "q.jsonl").write_bytes((ours + line).encode())
             self.assertIn(cause, self.refusal(f"{search} --resume"))
-            self.assertEqual(self.text(), ours + line)
+            self.assertEqual((self.folder / "q.jsonl").read_bytes().decode(), ours + line)
 
     def test_an_interrupted_cell_keeps_its_lines(self) -> None:
         server = self.serve()

@@ -176,6 +176,27 @@ TEST(SchedulerWindow, ASlowStreamOrOneThatWaitsForAPrefillIsNotSilent) {
   EXPECT_THAT(warning_codes(cell), ElementsAre("starved_stream"));
 }
 
+TEST(SchedulerWindow, AStreamThatDiesAfterItsFirstTokenCounts) {
+  const decode_cell cell =
+      run({.concurrency = 4, .duration = 4s, .warmup = 0s, .slo = service_target{.tokens_per_second = 50}},
+          [](std::size_t id, time_point) { return id == 0 ? paced_reply{} : paced_reply{.tokens = 1, .ends = false}; });
+  EXPECT_EQ(cell.per_request_tokens_per_second, std::nullopt);
+  EXPECT_EQ(cell.slo_share, 0.25);
+  EXPECT_THAT(warning_codes(cell), ElementsAre("silent_stream"));
+}
+
+TEST(SchedulerWindow, ASlowOpeningWaveDoesNotHideALostRestart) {
+  const decode_cell cell = run({.concurrency = 2}, [](std::size_t id, time_point) {
+    return paced_reply{.first_token = id < 2 ? 12s : id == 4 ? 1000s : 1s, .tokens = 300};
+  });
+  EXPECT_THAT(warning_codes(cell), ElementsAre("starved_stream"));
+}
+
+TEST(SchedulerWindow, ACallerNeedNotPassOnTheText) {
+  EXPECT_EQ(run({}, always({.first_token = 50ms, .tokens = 500, .tokens_per_event = 500})).total_tokens_per_second,
+            10'000.0);
+}
+
 TEST(SchedulerWindow, SaysHowFarBufferingCanMoveTheRate) {
   // The truth is 50 tok/s, but two whole replies fall in the window.
   const decode_cell cell = run({.duration = 50s}, always({.first_token = 20s, .gap = 0s, .tokens = 1000}));

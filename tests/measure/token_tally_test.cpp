@@ -26,6 +26,13 @@ TEST(TokenTally, ACountOnlyOnAStepsLastEventIsStillARunningCount) {
   EXPECT_TRUE(tally.exact());
 }
 
+TEST(TokenTally, ALongStepThatIsCountedUpFrontIsStillARunningCount) {
+  detail::token_tally tally;
+  for (int event = 0; event < 32; ++event) tally.add({.content = "a", .completion_tokens = event < 16 ? 16 : 32});
+  EXPECT_EQ(tally.tokens(), 32);
+  EXPECT_TRUE(tally.exact());
+}
+
 TEST(TokenTally, AFinalCountIsKeptBesideTheEvents) {
   for (const bool count_comes_first : {false, true}) {
     detail::token_tally tally;

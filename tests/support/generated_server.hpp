@@ -33,12 +33,16 @@ struct server_traits {
   bool bundles_only_under_load{false};
 
   int hidden{0};  ///< Tokens that open a reply and are never streamed.
-  bool reports_hidden{false};
+  bool reports_reasoning{false};
   bool hides_only_under_load{false};
+
+  int open_reasoning{0};  ///< Tokens after those that are streamed, and reported as reasoning.
+  bool count_omits_reasoning{false};
 
   miscount counts{miscount::none};
 
   // These happen only under load.
+  bool terse{false};           ///< A token has 3.5 bytes, and not 5.
   nanoseconds pause{};         ///< In the middle of each reply.
   nanoseconds freeze{};        ///< Of all streams at once.
   nanoseconds freeze_after{};  ///< From the load's first request.
@@ -144,24 +148,24 @@ class generated_server : public request_collector {
     return at;
   }
 
-  std::string words(std::size_t count) {
+  std::string words(std::size_t count, bool terse) {
     std::string text;
     for (; count > 0; --count) {
       text += ' ';
-      for (std::size_t letters = 2 + random_.below(5); letters > 0; --letters)
+      for (std::size_t letters = 2 + random_.below(terse ? 2 : 5); letters > 0; --letters)
         text += static_cast<char>('a' + random_.below(26));
     }
     return text;
   }
 
-  std::string choice_with(const std::string& text, bool is_early) const {
+  std::string choice_with(const std::string& text, bool is_reasoning) const {
     const std::string quoted = '"' + text + '"';
     switch (traits_.speaks) {
       case dialect::parts: return R"("delta":{"content":[{"type":"text","text":)" + quoted + "}]}";
       case dialect::tool_call: return R"("delta":{"tool_calls":[{"function":{"arguments":)" + quoted + "}}]}";
       case dialect::completion_text: return R"("text":)" + quoted;
       case dialect::reasoning_first:
-        return R"("delta":{")" + std::string(is_early ? "reasoning" : "content") + "\":" + quoted + '}';
+        return R"("delta":{")" + std::string(is_reasoning ? "reasoning" : "content") + "\":" + quoted + '}';
       case dialect::content: break;
     }
     return R"("delta":{"content":)" + quoted + '}';
@@ -180,11 +184,18 @@ class generated_server : public request_collector {
     return made;
   }
 
+  std::size_t reasoning_of(const stream& reply) const {
+    return reply.truth.hidden + static_cast<std::size_t>(traits_.open_reasoning);
+  }
+
   std::string usage_text(const stream& reply, std::size_t before, std::size_t made) const {
-    const std::string reasoning =
-        R"(,"completion_tokens_details":{"reasoning_tokens":)" + std::to_string(reply.truth.hidden) + '}';
-    return R"(,"usage":{"prompt_tokens":)" + std::to_string(reply.request.prompt_tokens) + R"(,"completion_tokens":)" +
-           std::to_string(told_count(before, made)) + (traits_.reports_hidden ? reasoning : "") + '}';
+    const std::size_t reasoning = traits_.reports_reasoning ? std::min(reasoning_of(reply), made) : 0;
+    const std::size_t count = told_count(before, made);
+    const auto prompt = static_cast<std::size_t>(reply.request.prompt_tokens);
+    return R"(,"usage":{"prompt_tokens":)" + std::to_string(prompt) + R"(,"completion_tokens":)" +
+           std::to_string(count - (traits_.count_omits_reasoning ? std::min(reasoning, count) : 0)) +
+           R"(,"total_tokens":)" + std::to_string(prompt + count) +
+           R"(,"completion_tokens_details":{"reasoning_tokens":)" + std::to_string(reasoning) + "}}";
   }
 
   void write_tokens(const stream& reply, std::size_t sent, std::size_t upto) {
@@ -193,7 +204,9 @@ class generated_server : public request_collector {
     const std::string finish = R"(,"finish_reason":")" + reply.finish_word + '"';
     const bool finishes_here = finishes && (traits_.finishes_on_last_token || sent == upto);
     const bool counts_here = traits_.usage == usage_style::running;
-    out.write_event(R"({"choices":[{)" + (sent < upto ? choice_with(words(upto - sent), upto < 40) : R"("delta":{})") +
+    const std::string text = words(upto - sent, traits_.terse && reply.under_load);
+    const bool is_reasoning = sent < reasoning_of(reply);
+    out.write_event(R"({"choices":[{)" + (text.empty() ? R"("delta":{})" : choice_with(text, is_reasoning)) +
                     (finishes_here ? finish : "") + "}]" + (counts_here ? usage_text(reply, sent, upto) : "") + '}');
     if (!finishes) return;
     if (!finishes_here) out.write_event(R"({"choices":[{"delta":{})" + finish + "}]}");

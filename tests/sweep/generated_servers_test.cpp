@@ -66,14 +66,17 @@ class scenario_maker {
                     .bundle = one_of({1, 1, 1, 2, 3, 4, 8, 16, 50}),
                     .bundle_varies = chance(0.3),
                     .first_token_alone = chance(0.5),
-                    .bundles_only_under_load = chance(0.2)};
+                    .bundles_only_under_load = chance(0.2),
+                    .reports_reasoning = chance(0.6),
+                    .open_reasoning = one_of({0, 0, 40}),
+                    .count_omits_reasoning = chance(0.2),
+                    .terse = chance(0.2)};
   }
 
   void choose_faults() {
     using enum miscount;
     server_traits& traits = made_.traits;
     if (fault(0.3)) traits.hidden = one_of({20, 60, 150, 300, 600});
-    traits.reports_hidden = chance(0.6);
     traits.hides_only_under_load = chance(0.25);
     if (fault(0.25)) traits.counts = one_of({doubled, halved, jump, restart, per_event, stuck});
     if (fault(0.25)) traits.pause = between(200, 2000) * 1ms;
@@ -87,8 +90,10 @@ class scenario_maker {
   /// No client can find what leaves no trace. docs/method.md names these limits.
   void leave_some_evidence() {
     server_traits& traits = made_.traits;
+    if (traits.hidden > 0 && traits.speaks != dialect::reasoning_first) traits.open_reasoning = 0;
+    if (traits.counts != miscount::none) traits.count_omits_reasoning = false;
     const bool has_true_counts = traits.usage != usage_style::none && traits.counts == miscount::none;
-    const bool is_reported = has_true_counts && traits.reports_hidden && traits.speaks != dialect::reasoning_first;
+    const bool is_reported = has_true_counts && traits.reports_reasoning && traits.open_reasoning == 0;
     if (!is_reported && traits.hidden < 150) traits.hides_only_under_load = false;
     if (traits.speaks != dialect::tool_call) return;
     traits.counts = miscount::none;
@@ -106,8 +111,11 @@ class scenario_maker {
     settings.warmup = reply * between(0, 120) / 100;
     settings.duration = reply * between(210, 350) / 100 + traits.freeze;
     traits.freeze_after = settings.warmup + settings.duration * between(0, 100) / 100;
+    // A usual cell, in which no reply finishes.
+    const bool replies_go_on = made_.is_benign && chance(0.3);
     if (chance(0.8)) settings.max_errors = error_budget{.count = 100};
-    const int mode = between(0, 5);
+    const int mode = replies_go_on ? 2 : between(0, 5);
+    if (replies_go_on) settings.max_tokens = 4096;
     settings.sustained = mode > 1;
     if (mode == 0) settings.burst = burst_plan{.requests_per_stream = 3};
     if (mode == 1) settings.open_loop = open_loop_plan{.rates = {between(2, 4) / to_seconds(reply)}};
@@ -142,14 +150,22 @@ class truth {
 
   double ttft_ms() const {
     std::vector<double> waits;
-    nanoseconds starved_after = 2s;
+    nanoseconds longest{};
+    time_point last_answered = time_point::min();
     for (const true_reply& reply : load_) {
-      if (reply.first_event <= given_up_at_)
-        starved_after = std::max(starved_after, 3 * (reply.first_event - reply.received));
+      if (reply.first_event > given_up_at_) continue;
+      longest = std::max(longest, reply.first_event - reply.received);
+      last_answered = reply.received;
     }
     for (std::size_t id = 0; id < load_.size(); ++id) {
       const true_reply& reply = load_[id];
-      if (requests_.at(id).warmup || (reply.tokens.empty() && reply.ends)) continue;
+      const request_result& record = requests_.at(id);
+      const bool was_refused = reply.tokens.empty() ? reply.ends
+                                                    : record.outcome == request_outcome::failed &&
+                                                          !record.first_token && reply.first_event < end_;
+      if (record.warmup || was_refused) continue;
+      const nanoseconds starved_after =
+          std::max<nanoseconds>(2s, longest * (last_answered > reply.received + 2s ? 1 : 3));
       if (reply.first_event <= given_up_at_) {
         waits.push_back(to_milliseconds((reply.hidden > 0 ? reply.tokens[0] : reply.first_event) - reply.received));
       } else if (is_open_ || given_up_at_ - reply.received > starved_after) {
@@ -241,7 +257,8 @@ std::string description(const scenario& tried, const decode_cell& cell) {
   const json traits{{"dialect", t.speaks},
                     {"usage", t.usage},
                     {"bundle", {t.bundle, t.bundle_varies, t.first_token_alone, t.bundles_only_under_load}},
-                    {"hidden", {t.hidden, t.reports_hidden, t.hides_only_under_load}},
+                    {"hidden", {t.hidden, t.reports_reasoning, t.hides_only_under_load}},
+                    {"reasoning", {t.open_reasoning, t.count_omits_reasoning, t.terse}},
                     {"counts", t.counts},
                     {"pauses", {to_seconds(t.pause), to_seconds(t.freeze)}},
                     {"losses", {t.hang_share, t.dying_share, t.refused_share, t.cut_share}},

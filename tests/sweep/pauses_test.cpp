@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
 
+#include <map>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "speedmatrix/report/formats.hpp"
 #include "support/generated_server.hpp"
@@ -26,6 +29,14 @@ plan plan_of(std::vector<int> concurrency, nanoseconds duration, int max_tokens)
   plan settings = small_plan(std::move(concurrency));
   settings.duration = duration;
   settings.max_tokens = max_tokens;
+  return settings;
+}
+
+plan open_plan() {
+  plan settings = plan_of({1}, 10s, 291);
+  settings.sustained = false;
+  settings.warmup = 4s;
+  settings.open_loop = open_loop_plan{.rates = {4}, .arrival = arrival_process::constant};
   return settings;
 }
 
@@ -56,11 +67,7 @@ TEST(Pauses, ARestartThatWasSentJustBeforeTheEndIsNotStarved) {
 TEST(Pauses, ARequestThatAnOpenLoopLosesIsNoGrowingQueue) {
   mock_server server;
   lose(server, 9);
-  plan settings = plan_of({1}, 10s, 291);
-  settings.sustained = false;
-  settings.warmup = 4s;
-  settings.open_loop = open_loop_plan{.rates = {2}, .arrival = arrival_process::constant};
-  EXPECT_THAT(warning_codes(server.measure(settings).decode.at(0)), ElementsAre("starved_stream"));
+  EXPECT_THAT(warning_codes(server.measure(open_plan()).decode.at(0)), ElementsAre("starved_stream"));
 }
 
 TEST(Pauses, ARestartLostForTheWholeTimeoutFailsOnlyItsOwnCell) {
@@ -94,6 +101,41 @@ TEST(Pauses, AFreezeIsExplainedOnlyByAPrefillOfItsLength) {
   };
   EXPECT_THAT(warnings_with(2s), IsEmpty());
   EXPECT_THAT(warnings_with(130ms), ElementsAre("server_paused"));
+}
+
+TEST(Pauses, ArrivalsExplainNeitherAFreezeNorADeadStream) {
+  EXPECT_THAT(warning_codes(generated_server({.freeze = 2s, .freeze_after = 6s}).measure(open_plan()).decode.at(0)),
+              Contains("server_paused"));
+  EXPECT_THAT(
+      warning_codes(generated_server({.first_token = 240ms, .dying_share = 0.2}).measure(open_plan()).decode.at(0)),
+      Contains("silent_stream"));
+}
+
+TEST(Pauses, ALateFinishIsNoPause) {
+  mock_server server;
+  server.on_stream_end = [](const completion&) {};
+  server.write = [&](const reply_handle& reply, const std::string& data) {
+    const bool has_token = detail::contains(data, "content");
+    server.after(has_token ? 0ms : 900ms, [reply, data] { reply->write_event(data); });
+  };
+  EXPECT_NEAR(*server.measure(plan_of({1}, 2800ms, 300)).decode.at(0).per_request_tokens_per_second, 100, 1e-6);
+}
+
+TEST(Pauses, AFilterThatHoldsBackTheStartOfAReplyIsBuffering) {
+  mock_server server;
+  std::map<reply_handle, std::pair<std::string, int>> held;
+  server.write = [&](const reply_handle& reply, const std::string& data) {
+    auto& [bytes, events] = held[reply];
+    bytes += "data: " + data + "\n\n";
+    if (++events >= 50 || data == "[DONE]") reply->write(std::exchange(bytes, ""));
+  };
+  EXPECT_THAT(warning_codes(server.measure(small_plan()).decode.at(0)), ElementsAre("buffered"));
+}
+
+TEST(Pauses, ShortRepliesThatHappenNotToOverlapAreNoQueue) {
+  const decode_cell cell =
+      generated_server({.first_token = 600ms, .jitter = 0.5}).measure(plan_of({8}, 5s, 8)).decode.at(0);
+  EXPECT_THAT(warning_codes(cell), IsEmpty());
 }
 
 TEST(Pauses, APauseInEachReplyCountsWhereverTheWindowCutsIt) {

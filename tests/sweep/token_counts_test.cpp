@@ -29,7 +29,7 @@ TEST(TokenCounts, HiddenReasoningIsInTtftAndInNoRate) {
   for (const usage_style usage : {running, final_only, none}) {
     for (const bool is_reported : {true, false}) {
       const sweep_result result =
-          generated_server({.usage = usage, .hidden = 300, .reports_hidden = is_reported}).measure(small_plan());
+          generated_server({.usage = usage, .hidden = 300, .reports_reasoning = is_reported}).measure(small_plan());
       const decode_cell& cell = result.decode.at(0);
       EXPECT_EQ(cell.total_tokens_per_second, 200.0);
       EXPECT_NEAR(*cell.per_request_tokens_per_second, 100, 1e-6);
@@ -55,16 +55,45 @@ TEST(TokenCounts, ReasoningInsideTheWindowIsLeftOutAndBounded) {
   for (const usage_style usage : {running, final_only}) {
     const decode_cell cell = cell_of({.usage = usage, .hidden = 300, .hides_only_under_load = true}, settings);
     EXPECT_EQ(cell.total_tokens_per_second, 2 * 88 / 4.0);
-    EXPECT_THAT(message_of(cell, "hidden_reasoning"), HasSubstr("between 44 and 201"));
+    EXPECT_THAT(message_of(cell, "hidden_reasoning"), HasSubstr("between 44 and 240"));
   }
 }
 
 TEST(TokenCounts, RepliesOfOnlyHiddenReasoningGiveNoFigure) {
   plan settings = small_plan();
   settings.max_tokens = 100;
-  const decode_cell cell = cell_of({.usage = final_only, .hidden = 300, .reports_hidden = true}, settings);
+  const decode_cell cell = cell_of({.usage = final_only, .hidden = 300, .reports_reasoning = true}, settings);
   EXPECT_EQ(cell.status, failed);
   EXPECT_THAT(cell.reason, HasSubstr("Raise --max-tokens"));
+}
+
+TEST(TokenCounts, ReasoningThatIsStreamedIsNotHiddenHoweverItIsCounted) {
+  plan settings = small_plan();
+  settings.max_tokens = 500;
+  settings.duration = 10240ms;  // Two replies.
+  for (const dialect speaks : {dialect::reasoning_first, dialect::content}) {
+    for (const bool omitted : {false, true}) {
+      const decode_cell cell = cell_of({.speaks = speaks,
+                                        .usage = final_only,
+                                        .bundle = 2,
+                                        .reports_reasoning = true,
+                                        .open_reasoning = 300,
+                                        .count_omits_reasoning = omitted},
+                                       settings);
+      EXPECT_NEAR(*cell.total_tokens_per_second, 2 * 500 / 5.12, 0.01);
+      EXPECT_THAT(warning_codes(cell), ElementsAre("estimated_tokens"));
+    }
+  }
+}
+
+TEST(TokenCounts, ACountIsNotOverruledByTerseTextAlone) {
+  plan settings = small_plan();
+  settings.max_tokens = 500;
+  settings.duration = 10240ms;
+  const decode_cell cell =
+      cell_of({.usage = final_only, .bundle = 2, .bundles_only_under_load = true, .terse = true}, settings);
+  EXPECT_NEAR(*cell.total_tokens_per_second, 2 * 500 / 5.12, 0.01);
+  EXPECT_THAT(warning_codes(cell), ElementsAre("estimated_tokens"));
 }
 
 TEST(TokenCounts, TextInAListOfPartsIsText) {
@@ -108,12 +137,57 @@ TEST(TokenCounts, ACountOverTheLimitIsBelievedOnlyWithTheEventsToMatch) {
   EXPECT_EQ(fault(100, 104), "");
 }
 
+TEST(TokenCounts, ACountIsWrongWhereTheEventsAloneMatchTheLimit) {
+  const auto is_wrong = [](int count) {
+    detail::reply_count reply;
+    for (int event = 0; event < 100; ++event) reply.tally.add({.content = "word"});
+    reply.tally.add({.completion_tokens = count, .finish = finish_reason::length});
+    return detail::count_fault(reply, 100).has_value();
+  };
+  EXPECT_TRUE(is_wrong(85));
+  EXPECT_TRUE(is_wrong(107));
+  EXPECT_FALSE(is_wrong(101));
+}
+
+TEST(TokenCounts, ACountOnARoleEventIsNoFirstToken) {
+  mock_server server;
+  server.intercept = [&](const completion& request) {
+    request.reply->open_events();
+    request.reply->write_event(R"({"choices":[{"delta":{"role":"assistant"}}],"usage":{"completion_tokens":1}})");
+    server.continue_stream(request);
+    return true;
+  };
+  const sweep_result result = server.measure(small_plan());
+  EXPECT_EQ(result.prefill.at(0).ttft_ms, 100.0);
+  EXPECT_EQ(result.decode.at(0).ttft_ms, 100.0);
+}
+
+TEST(TokenCounts, TextThatChangesUnderLoadGivesARange) {
+  mock_server server;
+  server.usage = final_only;
+  server.delta = [&](std::int64_t token) {
+    return json{
+        {"content", std::string(server.completions.back().is_of_a_cell() ? 9 : 1, 'x') + std::to_string(token)}};
+  };
+  EXPECT_THAT(message_of(server.measure(small_plan()).decode.at(0), "uncertain_tokens"), HasSubstr("between 200 and "));
+}
+
+TEST(TokenCounts, APromptThatIsCutOnlyUnderLoadIsNoticed) {
+  mock_server server;
+  server.intercept = [&](completion request) {
+    if (request.is_of_a_cell()) request.prompt_tokens = 512;
+    server.stream(request);
+    return true;
+  };
+  EXPECT_THAT(message_of(server.measure(small_plan()).decode.at(0), "prompt_length"), HasSubstr("counted 512 tokens"));
+}
+
 TEST(TokenCounts, TokensWithoutTextAreBelievedWhereTheyTookTheirTime) {
   mock_server server;
   server.write = [](const reply_handle& reply, const std::string& data) {
     const json count =
         detail::parse_json(data).value_or(json::object()).value("/usage/completion_tokens"_json_pointer, 0);
-    if (count <= 150 || count >= 200) reply->write_event(data);
+    if (count <= 120 || count >= 270) reply->write_event(data);
   };
   const decode_cell cell = server.measure(small_plan()).decode.at(0);
   EXPECT_EQ(cell.total_tokens_per_second, 200.0);

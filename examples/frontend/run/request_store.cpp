@@ -46,9 +46,9 @@ std::optional<bool> keeps_row(const sweep_result& planned, const decode_cell& ro
   return could_be_searched(planned.run.settings, row) ? std::optional(false) : std::nullopt;
 }
 
-bool starts_like_a_request(std::string_view line) {
+bool is_start_of_a_request(std::string_view line) {
   constexpr std::string_view opening = R"({"mode":")";
-  return line.starts_with(opening) || opening.starts_with(line);
+  return (line.starts_with(opening) || opening.starts_with(line)) && !detail::contains(line, "}\r{");
 }
 
 /// For each line of the file, whether it stays.
@@ -64,7 +64,7 @@ result<std::vector<bool>> lines_to_keep(const std::string& path, const sweep_res
     const std::string_view line(buffer.data(), static_cast<std::size_t>(file.gcount() - (file.eof() ? 0 : 1)));
     const std::optional<decode_cell> row = detail::row_of_request_line(line);
     const std::optional<bool> keeps = row ? keeps_row(planned, *row) : std::nullopt;
-    const bool cut_by_a_crash = !row && file.eof() && starts_like_a_request(line);
+    const bool cut_by_a_crash = !row && file.eof() && is_start_of_a_request(line);
     if (!keeps && !cut_by_a_crash && !detail::trimmed(line).empty())
       return refusal("line " + detail::grouped(kept.size() + 1) + " is no request of this run");
     kept.push_back(keeps.value_or(false));

@@ -39,7 +39,7 @@ class fixed_duration_scheduler {
                      .first_token_timeout = options.first_token_timeout,
                      .max_tokens = options.expected_tokens > 0 ? options.expected_tokens : std::nullopt,
                      .replies_fill_limit = options.expected_tokens > 0,
-                     .counting = {.tokens_per_event = options.tokens_per_event},
+                     .counting = {.tokens_per_event = options.tokens_per_event, .text_is_whole = false},
                      .slo = options.slo,
                      .limit_was_sent = false}) {
     if (options.warmup < nanoseconds{} ||

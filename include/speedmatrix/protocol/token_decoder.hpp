@@ -20,7 +20,8 @@ namespace speedmatrix {
 /// Reads the events of an OpenAI-compatible chat or completions stream.
 ///
 /// What an event decodes to never depends on earlier ones. They only make it faster: an event shaped like a recent one
-/// is read without a JSON tree or an allocation. So one decoder can serve many streams of a server. Not thread-safe.
+/// is read without a JSON tree or an allocation, unless its content is a list of parts. So one decoder can serve many
+/// streams of a server. Not thread-safe.
 class token_decoder {
  public:
   /// Fails with `refused` and the server's own words for an error event, and with `broken` for bad JSON.

@@ -145,7 +145,7 @@ inline result<json> take_messages(json& entry, const std::string& where, unsent_
     if (const std::string fault = chat_message_fault(messages[i]); !fault.empty())
       return bad_prompt(where + ", message " + std::to_string(i + 1), fault);
   }
-  if (system.empty() || system == "") return messages;
+  if (system.empty() || (system.is_string() && json_view(system).empty())) return messages;
   if (system.is_string() || system.is_array()) {
     messages.insert(messages.begin(), json{{"role", "system"}, {"content", system}});
   } else {

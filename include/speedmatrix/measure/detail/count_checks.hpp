@@ -21,25 +21,36 @@ namespace speedmatrix::detail {
 /// A speculative step or an end token can take a reply a little past its limit.
 constexpr double limit_tolerance(int limit) { return 8 + limit / 50.0; }
 
+/// Reasoning may not count against the limit. But then the limit was spent on an answer.
+inline int reasoning_beyond_limit(const token_tally& tally) {
+  return tally.answer_events() > 0 ? tally.reasoning_tokens() : 0;
+}
+
 /// What shows a reply's count to be wrong, or nothing.
 inline std::optional<std::string> count_fault(const reply_count& reply, int limit) {
   const token_tally& tally = reply.tally;
   if (tally.count_fell()) return "fell in the middle of a reply";
-  if (tally.count_stopped()) return "stood still while text kept coming";
+  // Where events are single tokens, counting them is a way to go on.
+  if (tally.count_stuck() && tally.text_bytes() > 8.0 * tally.text_events())
+    return "stood still while text kept coming";
   if (reply.count_jump > 0)
     return "jumped by " + grouped(reply.count_jump) + " with neither the text nor the time for it";
   if (limit == request_record::none || !tally.server_count()) return std::nullopt;
   // Short of its limit, a reply has met a lower one of the server's own, or has been undercounted.
-  const int streamed = *tally.server_count() + (tally.reasoning_events() > 0 ? tally.reasoning_tokens() : 0);
-  if (tally.reached_limit() && *tally.server_count() < limit - limit_tolerance(limit) &&
-      (tally.text_events() > 1.25 * streamed + 8 || tally.text_bytes() > 12.0 * streamed + 64)) {
-    return "was " + grouped(*tally.server_count()) + " for a reply with far more text, which reached its limit of " +
+  const int count = *tally.server_count();
+  if (tally.reached_limit() && count < limit - limit_tolerance(limit) &&
+      (tally.text_events() > 1.25 * count + 8 || tally.text_bytes() > 11.0 * count + 64)) {
+    return "was " + grouped(count) + " for a reply with far more text, which reached its limit of " +
            counted(limit, "token");
   }
-  // Reasoning may not count against the limit, and a server that ignores it sends the events to match.
+  const bool has_an_event_a_token = tally.reached_limit() && limit >= 32 && std::abs(tally.text_events() - limit) <= 1;
+  if (has_an_event_a_token && std::abs(count - reasoning_beyond_limit(tally) - limit) > 0.03 * limit + 2 &&
+      count != limit)
+    return "was " + grouped(count) + " for a reply that reached its limit of " + grouped(limit) + " in as many events";
+  // A server that ignores the limit sends the events to match.
   const double most = limit + limit_tolerance(limit);
-  if (*tally.server_count() - tally.reasoning_tokens() <= most || tally.text_events() > most) return std::nullopt;
-  return "reached " + grouped(*tally.server_count()) + " in a reply that was limited to " + counted(limit, "token");
+  if (count - reasoning_beyond_limit(tally) <= most || tally.text_events() > most) return std::nullopt;
+  return "reached " + grouped(count) + " in a reply that was limited to " + counted(limit, "token");
 }
 
 inline std::optional<finding> check_wrong_counts(const cell_evidence& evidence, const decode_cell& /*cell*/) {
@@ -70,28 +81,41 @@ inline std::optional<finding> check_estimated_tokens(const cell_evidence& eviden
   if (!tokens_per_event)
     return finding{"estimated_tokens", cause + ", so each event counts as one token. It may have held more."};
   return finding{"estimated_tokens", cause + ", so events are scaled by " + grouped(*tokens_per_event, 2) +
-                                         " tokens each, as in finished replies."};
+                                         " tokens each, as in a probe or in finished replies."};
 }
 
 inline std::string total_between(double low, double high) {
   return "total tok/s is between " + grouped(std::floor(low), 0) + " and " + grouped(std::ceil(high), 0);
 }
 
-/// Events of unknown size, with more text than one token usually has.
-inline std::optional<finding> check_unknown_event_size(const cell_evidence& evidence, const decode_cell& cell) {
+/// Without a running count, only their text can confirm how many tokens the events held.
+inline std::optional<finding> check_event_size(const cell_evidence& evidence, const decode_cell& cell) {
+  if (!has_warning(cell, "estimated_tokens")) return std::nullopt;
   const token_scale scale(evidence.log);
-  if (!has_warning(cell, "estimated_tokens") || scale.tokens_per_event()) return std::nullopt;
+  const double total = *cell.total_tokens_per_second;
+  const auto uncertain = [total](const std::string& sign, double low, double high) {
+    return finding{"uncertain_tokens",
+                   sign + ". The true " + total_between(total * low, total * high) +
+                       ", and per-request speed is as uncertain. Use a server with a running count, "
+                       "or let replies finish inside the cell."};
+  };
+  if (const auto used = scale.tokens_per_event()) {
+    if (scale.is_confirmed()) return std::nullopt;
+    const double by_text = scale.tokens_per_event_by_text();
+    const double least = std::min(
+        {std::max(by_text / text_spread, 1.0), *used, evidence.log.options.counting.tokens_per_event.value_or(1)});
+    return uncertain("The events' text and the token counts don't agree as they did in a probe", least / *used,
+                     std::max(by_text * text_spread / *used, 1.0));
+  }
   const auto has_text = [](const request_record& request) { return request.reply.tally.text_bytes().has_value(); };
   if (scale.bytes_per_event() == 0 && !std::ranges::all_of(evidence.log.requests, has_text)) {
     return finding{.message = "The replies were tool calls, and nothing tells how many tokens their events held.",
                    .status = cell_status::failed};
   }
   if (scale.bytes_per_event() <= 6) return std::nullopt;
-  const double total = *cell.total_tokens_per_second;
-  return finding{"uncertain_tokens", "An event held " + grouped(scale.bytes_per_event(), 0) +
-                                         " bytes of text, so probably several tokens. The true " +
-                                         total_between(total, total * scale.bytes_per_event()) +
-                                         ", and per-request speed is as uncertain. Use a server that reports usage."};
+  return uncertain(
+      "An event held " + grouped(scale.bytes_per_event(), 0) + " bytes of text, so probably several tokens", 1,
+      scale.bytes_per_event());
 }
 
 inline std::optional<finding> check_hidden_reasoning(const cell_evidence& evidence, const decode_cell& cell) {
@@ -117,12 +141,12 @@ inline std::optional<finding> check_hidden_reasoning(const cell_evidence& eviden
     return finding{.message = "The replies held only reasoning that the server does not stream. Raise --max-tokens.",
                    .status = cell_status::failed};
   }
-  // It reasons while we wait, and no faster than it streams between pauses.
+  // It reasons while we wait, and little faster than it streams between pauses.
   const double total = *cell.total_tokens_per_second;
   const double event_tokens = usual_event_tokens(log, scale);
   const double speed = std::max(cell.per_request_tokens_per_second.value_or(0),
                                 cell.token_gap_p50_ms ? 1000 * event_tokens / *cell.token_gap_p50_ms : 0);
-  const double most = total + std::max(speed * to_seconds(waits), hidden_inside) / *cell.measured_seconds;
+  const double most = total + std::max(1.25 * speed * to_seconds(waits), hidden_inside) / *cell.measured_seconds;
   std::string message =
       "The server made tokens that it did not stream, such as hidden reasoning. TTFT includes their time, and the "
       "speeds leave them out.";

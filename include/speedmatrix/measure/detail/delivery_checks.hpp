@@ -19,7 +19,7 @@ inline bool is_long_reply(const reply_count& reply) {
   return reply.whole.events >= 8 || reply.tally.final_count().value_or(reply.whole.tokens) >= 16;
 }
 
-/// Whether something between us and the model held a long reply back: all of it, or a block at a time.
+/// Whether something between us and the model held a long reply back: all of it, its start, or a block at a time.
 inline bool was_held_back(const request_record& request) {
   using namespace std::chrono_literals;
   const token_span& reply = request.reply.whole;
@@ -30,7 +30,12 @@ inline bool was_held_back(const request_record& request) {
   // A very fast stream also looks like a few long deliveries, but it spends its time inside them.
   const bool long_waits = deliveries.count > 1 && deliveries.waited >= (deliveries.count - 1) * 60ms &&
                           deliveries.waited * 10 >= reply.length() * 9;
-  return at_once || (large_blocks && long_waits);
+  // A filter may hold back only the start, which then takes up much of the TTFT.
+  const int flowing = reply.events - deliveries.events_in_first;
+  const bool late_start = deliveries.events_in_first >= 16 && flowing >= 8 &&
+                          deliveries.waited / flowing * deliveries.events_in_first >=
+                              std::max<nanoseconds>(100ms, (reply.first - request.sent) / 5);
+  return at_once || late_start || (large_blocks && long_waits);
 }
 
 /// The share by which held-back tokens can move the rate: each stream may have a delivery on the wrong side of an edge.

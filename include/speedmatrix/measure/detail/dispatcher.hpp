@@ -287,7 +287,7 @@ class dispatcher : load_control {
     request.outcome = outcome;
     request.error = log_.texts.add(error);
     request.ended = now_;
-    if (request.measured()) limits_.on_measured_request_ended(now_);
+    limits_.on_request_ended(request);
     if (request.answered()) last_token_ = std::max(last_token_, request.reply.whole.last);
   }
 
@@ -332,8 +332,7 @@ class dispatcher : load_control {
       request_record& request = log_.requests[id];
       if (request.decoding()) meter_.cut_reply(stream, now_);
       request.reply = meter_.reply(stream);
-      if (request.decoding())
-        log_.final_silences[id] = limits_.clock.at(now_) - limits_.clock.at(request.reply.heard_at);
+      if (request.decoding()) log_.final_silences[id] = limits_.silence_of(request.reply, now_);
       commands_.push_back({scheduler_command::kind::cancel, id, request.stream});
     });
     std::ranges::sort(commands_, {}, &scheduler_command::request);

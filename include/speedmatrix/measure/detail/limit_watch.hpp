@@ -22,7 +22,15 @@ class limit_watch {
 
   stall_clock clock;
 
-  void on_measured_request_ended(time_point now) { first_end_ = std::min(first_end_, now); }
+  void on_request_ended(const request_record& request) {
+    if (request.measured()) first_end_ = std::min(first_end_, request.ended);
+    if (request.reply.gaps >= 8) latest_decoded_ = std::max(latest_decoded_, request.reply.whole.first);
+  }
+
+  /// On the stall clock. But prefill is no excuse where the server has decoded a whole other reply meanwhile.
+  nanoseconds silence_of(const reply_count& reply, time_point now) const {
+    return reply.heard_at < latest_decoded_ ? now - reply.heard_at : clock.at(now) - clock.at(reply.heard_at);
+  }
 
   /// The verdict, if the request that has waited longest for its first token has waited too long.
   std::optional<early_end> late_first_token(const load_log& log, int decoding, time_point now) {
@@ -41,8 +49,12 @@ class limit_watch {
   std::optional<early_end> late_window(const load_log& log, time_point now) const {
     if (log.window.has_start() || now <= first_end_ || now - first_end_ <= log.options.first_token_timeout)
       return std::nullopt;
-    return early_end{.reason = "Requests had been ending for " + seconds_text(log.options.first_token_timeout) +
-                               ", and the load had still not opened its window."};
+    std::string reason = "Requests had been ending for " + seconds_text(log.options.first_token_timeout) +
+                         ", and the load had still not opened its window.";
+    const auto failed = std::ranges::find_if(log.requests, &request_record::failed);
+    if (failed != log.requests.end())
+      reason += " Some stream may never have been served: " + log.errors.text() + ". " + log.texts[failed->error];
+    return early_end{.reason = reason};
   }
 
   /// A stream that has been silent for the whole limit, if there is one.
@@ -82,7 +94,8 @@ class limit_watch {
 
   nanoseconds stall_limit_;
   time_point first_end_{time_point::max()};
-  nanoseconds next_look_;  ///< On the stall clock. Nothing can have stalled before it.
+  time_point latest_decoded_{time_point::min()};  ///< The first token of the latest reply that has come and gone.
+  nanoseconds next_look_;                         ///< On the stall clock. Nothing can have stalled before it.
   std::size_t oldest_{0};
 };
 

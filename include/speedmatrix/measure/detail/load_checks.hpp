@@ -23,6 +23,18 @@ inline std::string typical(const std::vector<gauge_sample>& samples, std::option
   return grouped(median_of(std::move(values)).value_or(0), 0);
 }
 
+/// Replies that are short beside their TTFT need not run at once, even where nothing queues.
+inline bool replies_would_overlap(const load_log& log) {
+  nanoseconds shortest_ttft = nanoseconds::max();
+  nanoseconds longest_reply{};
+  for (const request_record& request : log.requests) {
+    if (!request.answered()) continue;
+    shortest_ttft = std::min(shortest_ttft, request.reply.whole.first - request.sent);
+    longest_reply = std::max(longest_reply, request.reply.whole.length());
+  }
+  return longest_reply / 2 >= shortest_ttft;
+}
+
 /// The gauges overrule our own count of streams, unless they can't see them all, as behind a proxy that queues.
 inline std::optional<finding> check_streams_filled(const cell_evidence& evidence, const decode_cell& cell) {
   const load_log& log = evidence.log;
@@ -38,7 +50,7 @@ inline std::optional<finding> check_streams_filled(const cell_evidence& evidence
   // A workload with pauses may never have needed all its streams.
   const std::int64_t streams = std::min(std::ranges::count_if(log.requests, &request_record::opening),
                                         std::ranges::count_if(log.requests, &request_record::measured));
-  if (std::int64_t{log.most_decoding} * 10 >= streams * 9) return std::nullopt;
+  if (std::int64_t{log.most_decoding} * 10 >= streams * 9 || !replies_would_overlap(log)) return std::nullopt;
   return finding{"under_filled", "At most " + grouped(log.most_decoding) + " of " + grouped(streams) +
                                      " streams ran at once; the server queued the rest."};
 }

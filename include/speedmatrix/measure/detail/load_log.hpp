@@ -107,7 +107,7 @@ struct load_log {
 
   time_point ended_at{};
   std::optional<early_end> stopped{};
-  /// By request id, how long each that was still decoding had then been silent, on the stall clock.
+  /// By request id, how long each that was still decoding had then been silent, as `limit_watch` counts it.
   std::map<std::size_t, nanoseconds> final_silences{};
 
   /// Where a request's latencies count from.

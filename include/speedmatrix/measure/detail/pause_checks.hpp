@@ -55,14 +55,14 @@ struct silence_account {
 };
 
 /// How long a request's prefill can keep a server from decoding. With nothing to go by, for as long as it waited.
-inline nanoseconds longest_prefill(const cell_evidence& evidence, const decode_cell& cell,
+inline nanoseconds prefill_time_of(const cell_evidence& evidence, const decode_cell& cell,
                                    const request_record& request) {
   if (!evidence.cold_prefill) return std::min(end_of_wait(request), evidence.log.ended_at) - request.sent;
   const auto [tokens, time] = *evidence.cold_prefill;
   const auto its_tokens = static_cast<double>(request.reply.prompt_tokens.value_or(cell.prompt_tokens.value_or(0)));
-  // Attention makes prefill grow with the square of the length, at worst. A busy server is slower than an idle one.
+  // Attention makes prefill grow with the square of the length, at worst.
   const double longer = std::max(its_tokens / std::max(static_cast<double>(tokens), 256.0), 1.0);
-  return from_seconds(std::min(2 * to_seconds(time) * longer * longer, to_seconds(std::chrono::days(1))));
+  return from_seconds(std::min(to_seconds(time) * longer * longer, to_seconds(std::chrono::days(1))));
 }
 
 inline std::vector<silence_account> account_for_silences(const cell_evidence& evidence, const decode_cell& cell) {
@@ -76,9 +76,13 @@ inline std::vector<silence_account> account_for_silences(const cell_evidence& ev
     if (!request.started()) continue;
     auto silence = std::ranges::upper_bound(silences, request.sent, {}, [](auto& each) { return each.span.end; });
     for (; silence != silences.end() && silence->span.start < end_of_wait(request); ++silence) {
-      if (request.sent <= silence->explained_until + 250ms)
-        silence->explained_until =
-            std::max(silence->explained_until, request.sent) + longest_prefill(evidence, cell, request);
+      // A busy server is slower than an idle one. But a margin for each later arrival would explain any freeze.
+      const nanoseconds prefill = prefill_time_of(evidence, cell, request);
+      if (request.sent <= silence->span.start + 250ms) {
+        silence->explained_until = std::max(silence->explained_until, request.sent) + 2 * prefill;
+      } else if (request.sent <= silence->explained_until) {
+        silence->explained_until += prefill;
+      }
     }
     const time_point end = request.finished() ? request.reply.whole.last : end_of_request(request);
     for (; request.answered() && silence != silences.end() && silence->span.end <= end; ++silence)

@@ -36,8 +36,14 @@ inline std::optional<finding> check_request_errors(const cell_evidence& evidence
 inline std::optional<finding> check_empty_window(const cell_evidence& evidence, const decode_cell& /*cell*/) {
   const load_log& log = evidence.log;
   if (has_tokens_in_window(log)) return std::nullopt;
+  if (log.window.end <= log.window.start) {
+    return finding{.message =
+                       "No token arrived in the window, which had no length: the load had no request to send "
+                       "after opening it, or closed it first.",
+                   .status = cell_status::failed};
+  }
   return finding{
-      .message = "No token arrived in the window of " + seconds_text(std::max(log.window.length(), nanoseconds{})) +
+      .message = "No token arrived in the window of " + seconds_text(log.window.length()) +
                  ": the server was silent or busy with prefill, or no request was due. Try a longer duration.",
       .status = cell_status::failed};
 }

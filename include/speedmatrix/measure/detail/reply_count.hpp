@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 
@@ -66,7 +67,12 @@ struct reply_count {
   int gaps{0};
   int count_jump{0};  ///< A rise of the running count that neither its text nor the time before it can explain.
 
-  nanoseconds usual_gap() const { return whole.length() / std::max(gaps, 1); }
+  /// The mean, without one pause that would outweigh the rest.
+  nanoseconds usual_gap() const {
+    const nanoseconds mean = whole.length() / std::max(gaps, 1);
+    const bool has_pause = longest_gap > 5 * mean && longest_gap < whole.length();
+    return has_pause ? (whole.length() - longest_gap) / (gaps - 1) : mean;
+  }
 };
 
 }  // namespace speedmatrix::detail

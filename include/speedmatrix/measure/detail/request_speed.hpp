@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -21,19 +23,29 @@ struct speed_sample {
   double per_second() const { return tokens / to_seconds(time); }
 };
 
+/// A reply of one event has no pace of its own, so only a silence that is far beyond the others' counts.
+inline nanoseconds pause_after_first_token(const load_log& log) {
+  const std::optional<nanoseconds> usual = log.tallies.gaps.percentile(0.5);
+  return usual ? std::max(10 * *usual, shortest_silence) : nanoseconds::max();
+}
+
 /// Between its first and last timestamps in the window. A pause that crosses an edge counts for the part inside. A
 /// silence of up to twice the usual gap is no pause: any edge cuts one.
 inline std::optional<speed_sample> speed_in_window(const load_log& log, const request_record& request, double scale) {
   const reply_count& reply = request.reply;
-  if (reply.gaps == 0) return std::nullopt;
+  if (!request.answered() || (reply.gaps == 0 && request.finished())) return std::nullopt;
+  const nanoseconds shortest_pause = reply.gaps > 0 ? 2 * reply.usual_gap() : pause_after_first_token(log);
   const token_span& inside = reply.in_window;
   speed_sample sample{inside.later_tokens * scale, inside.length()};
   const auto add_if_pause = [&](time_window silence, double tokens_after) {
     const nanoseconds part = overlap(log.window, silence);
-    if (part <= 2 * reply.usual_gap()) return;
+    if (part <= shortest_pause) return;
     sample = {sample.tokens + tokens_after, sample.time + part, sample.paused_edges + 1};
   };
-  const time_point end = request.finished() ? reply.whole.last : end_of_request(request);
+  // The event that ends a reply may come well after its last token.
+  const bool is_complete = request.finished() || reply.tally.finished() ||
+                           (request.max_tokens > 0 && std::abs(reply.whole.tokens * scale - request.max_tokens) < 0.5);
+  const time_point end = is_complete ? reply.whole.last : end_of_request(request);
   if (!inside.empty()) add_if_pause({reply.whole.first, inside.first}, (inside.tokens - inside.later_tokens) * scale);
   add_if_pause({inside.empty() ? reply.whole.first : inside.last, end}, 0);
   return sample.time > nanoseconds{} ? std::optional(sample) : std::nullopt;

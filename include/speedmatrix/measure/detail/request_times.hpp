@@ -43,22 +43,30 @@ inline nanoseconds active_time(const load_log& log, const request_record& reques
   return request.answered() ? overlap(log.window, {request.reply.whole.first, end_of_request(request)}) : nanoseconds{};
 }
 
-/// Tells the requests that the server seems to have lost from those that were merely sent late.
+/// Tells the requests that the server seems to have lost from those that were merely sent late, or wait in its queue.
 class starvation {
  public:
   explicit starvation(const load_log& log) : log_(log) {
     for (const request_record& request : log.requests) {
-      if (request.answered()) limit_ = std::max(limit_, 3 * first_token_wait(log, request));
+      if (!request.answered()) continue;
+      longest_ttft_ = std::max(longest_ttft_, first_token_wait(log, request));
+      latest_answered_ = std::max(latest_answered_, request.sent);
     }
   }
 
+  /// A slow opening wave would hide a lost restart for a whole cell, but not from a request that overtakes it.
   bool operator()(const request_record& request) const {
-    return request.awaits_first_token() && first_token_wait(log_, request) > limit_;
+    if (!request.awaits_first_token()) return false;
+    const bool was_overtaken = latest_answered_ > request.sent + least_wait;
+    return first_token_wait(log_, request) > std::max(least_wait, (was_overtaken ? 1 : 3) * longest_ttft_);
   }
 
  private:
+  static constexpr nanoseconds least_wait = std::chrono::seconds(2);
+
   const load_log& log_;
-  nanoseconds limit_{std::chrono::seconds(2)};
+  nanoseconds longest_ttft_{};
+  time_point latest_answered_{time_point::min()};
 };
 
 /// How long a stream had been silent as the window closed, if that is far longer than its pace explains. The usual

@@ -67,7 +67,7 @@ class token_meter {
     if (fresh == 0) return;
 
     if (!reply.whole.empty()) add_gap(reply, at);
-    if (!text_could_hold(event, fresh) && !time_could_hold(reply, fresh)) reply.count_jump = fresh;
+    if (fresh > few_tokens) audit_large_event(reply, event, fresh, at);
     end_silence(at);
     reply.whole.add(at, fresh);
     tokens_ += fresh;
@@ -97,17 +97,16 @@ class token_meter {
   std::int64_t window_tokens() const { return window_tokens_; }
 
  private:
-  /// Each token has a byte at least, but for a few that servers leave out.
-  static bool text_could_hold(const token_event& event, int tokens) {
-    return tokens <= 16 + text_bytes_of(event) || event.tool_call;
-  }
+  static constexpr int few_tokens = 16;  ///< That many may come without text: a server leaves out special ones.
 
-  /// Whether the reply's pace so far allows that many tokens at once. Servers hold back those that have no text.
-  static bool time_could_hold(const reply_count& reply, int tokens) {
+  /// Each token has a byte of text, or else the server has held it back and taken its time.
+  void audit_large_event(reply_count& reply, const token_event& event, int tokens, time_point at) {
     const token_span& so_far = reply.whole;
-    if (so_far.later_tokens == 0) return true;
-    const double in_longest_gap = so_far.later_tokens * to_seconds(reply.longest_gap) / to_seconds(so_far.length());
-    return tokens <= 16 + 8 * in_longest_gap;
+    if (so_far.later_tokens == 0) return;
+    const double pace = so_far.later_tokens / to_seconds(so_far.length());
+    const bool has_text = tokens <= few_tokens + text_bytes_of(event) || event.tool_call;
+    if (!has_text && tokens > few_tokens + 8 * pace * to_seconds(reply.longest_gap)) reply.count_jump = tokens;
+    if (2.0 * tokens >= pace * to_seconds(at - last_token_)) last_token_ = at;  // The server was not silent.
   }
 
   void add_gap(reply_count& reply, time_point at) {

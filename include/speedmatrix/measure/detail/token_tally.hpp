@@ -43,7 +43,10 @@ class token_tally {
     if (source_ == source::events && count > 0 && !finished_ && tokens_ <= 2) source_ = source::running_count;
 
     const int fresh = has_running_count() ? counted(event, count) : guessed(event, count);
-    if (tokens_ == 0) first_ = {fresh, text_bytes_};
+    if (tokens_ == 0) {
+      first_ = {fresh, text_bytes_};
+      reasoned_first_ = reasoning_tokens_ > fresh && reasoning_events_ == 0;
+    }
     tokens_ += fresh;
     return fresh;
   }
@@ -53,9 +56,12 @@ class token_tally {
   bool reached_limit() const { return reached_limit_; }
   bool has_running_count() const { return source_ == source::running_count; }
 
-  /// The server's count for the whole reply, where it had no running one.
+  /// The server's count for the whole reply, where it had no running one. One with no room for both the reasoning and
+  /// the answer has left the reasoning out.
   std::optional<int> final_count() const {
-    return finished_ && reported_ > 0 ? std::optional(reported_) : std::nullopt;
+    if (!finished_ || reported_ == 0) return std::nullopt;
+    const bool lacks_reasoning = reported_ < reasoning_tokens_ + (reasoning_events_ > 0 ? answer_events() / 2 : 0);
+    return reported_ + (lacks_reasoning ? reasoning_tokens_ : 0);
   }
 
   /// The server's latest count, of either kind.
@@ -69,13 +75,15 @@ class token_tally {
 
   int text_events() const { return text_events_; }
   int reasoning_events() const { return reasoning_events_; }
+  int answer_events() const { return text_events_ - reasoning_events_; }
   int reasoning_tokens() const { return reasoning_tokens_; }  ///< As the server reports them.
   /// Not known with tool calls, whose text is not decoded.
   std::optional<int> text_bytes() const { return has_tool_call_ ? std::nullopt : std::optional(text_bytes_); }
   event_size first_event() const { return first_; }
+  /// The first event reported reasoning that is neither in its text nor in its count.
+  bool reasoned_first() const { return reasoned_first_; }
   bool count_fell() const { return count_fell_; }
-  /// It stood still after it had shown events of several tokens, so counting events is no way to go on.
-  bool count_stopped() const { return count_stopped_; }
+  bool count_stuck() const { return source_ == source::stuck_count; }
 
  private:
   enum class source : std::uint8_t { events, running_count, stuck_count, events_only };
@@ -97,10 +105,9 @@ class token_tally {
     }
     // Our own guess for the first events, or a last count without the end token, can differ by this much.
     count_fell_ = count_fell_ || (count > 0 && count + 2 < tokens_);
-    // Text keeps coming and the count stands still: it was no running count after all.
-    if (!event.has_text() || ++uncounted_events_ < most_uncounted_events) return 0;
+    // Text keeps coming past the count: it was no running count after all. A server may count a whole step up front.
+    if (!event.has_text() || text_events_ <= tokens_ || ++uncounted_events_ < most_uncounted_events) return 0;
     source_ = source::stuck_count;
-    count_stopped_ = tokens_ > text_events_;
     return uncounted_events_;
   }
 
@@ -123,8 +130,8 @@ class token_tally {
   bool reached_limit_ : 1 {false};
   bool has_count_ : 1 {false};
   bool has_tool_call_ : 1 {false};
+  bool reasoned_first_ : 1 {false};
   bool count_fell_ : 1 {false};
-  bool count_stopped_ : 1 {false};
 };
 
 }  // namespace speedmatrix::detail

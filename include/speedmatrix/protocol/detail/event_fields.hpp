@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/token_event.hpp"
 #include "speedmatrix/protocol/detail/json.hpp"
 #include "speedmatrix/protocol/detail/limits.hpp"
@@ -23,6 +24,7 @@ struct event_fields {
     reasoning_detail,
     reasoning_summary,
     finish,
+    role,
     text_fields
   };
   enum count_field : std::uint8_t {
@@ -30,6 +32,7 @@ struct event_fields {
     prompt_tokens,
     cached_tokens,
     reasoning_tokens,
+    total_tokens,
     predicted_n,
     prompt_n,
     cache_n,
@@ -55,14 +58,18 @@ inline event_fields read_event_fields(const json& event) {
   const json& usage = json_at(event, "usage");
   const json& timings = json_at(event, "timings");
   const auto text = [](const json& object, std::string_view key) { return json_view(json_at(object, key)); };
+  const auto delta_text = [&](std::string_view key, std::string_view other) {
+    return text(delta, json_at(delta, key).is_string() ? key : other);
+  };
   const auto count = [](const json& object, std::string_view key) { return read_token_count(json_at(object, key)); };
   return {
-      .texts = {text(delta, "content"), text(choice, "text"), text(delta, "reasoning_content"),
-                text(delta, "reasoning"), text(detail, "text"), text(detail, "summary"), text(choice, "finish_reason")},
+      .texts = {delta_text("content", "refusal"), text(choice, "text"), text(delta, "reasoning_content"),
+                delta_text("reasoning", "thinking"), text(detail, "text"), text(detail, "summary"),
+                text(choice, "finish_reason"), text(delta, "role")},
       .counts = {count(usage, "completion_tokens"), count(usage, "prompt_tokens"),
                  count(json_at(usage, "prompt_tokens_details"), "cached_tokens"),
-                 count(json_at(usage, "completion_tokens_details"), "reasoning_tokens"), count(timings, "predicted_n"),
-                 count(timings, "prompt_n"), count(timings, "cache_n")},
+                 count(json_at(usage, "completion_tokens_details"), "reasoning_tokens"), count(usage, "total_tokens"),
+                 count(timings, "predicted_n"), count(timings, "prompt_n"), count(timings, "cache_n")},
       .tool_call = json_first(json_at(delta, "tool_calls")).is_object() || json_at(delta, "function_call").is_object(),
   };
 }
@@ -98,16 +105,16 @@ inline std::array<std::string_view, 2> error_marks(const json& event) {
   return {json_view(json_at(event, "error")), json_view(json_at(event, "object"))};
 }
 
-inline finish_reason to_finish_reason(std::string_view name) {
-  if (name.empty() || name == "null") return finish_reason::none;
-  if (name == "length") return finish_reason::length;
-  return name == "abort" || name == "error" ? finish_reason::aborted : finish_reason::stop;
-}
-
 /// The words by which servers say that a reply reached its output limit, in lower case.
 inline bool means_output_limit(std::string_view finish_word) {
   return finish_word == "length" || finish_word == "max_tokens" || finish_word == "max_output_tokens" ||
          finish_word == "model_length";
+}
+
+inline finish_reason to_finish_reason(std::string_view name) {
+  if (name.empty() || name == "null") return finish_reason::none;
+  if (means_output_limit(lower_case(name))) return finish_reason::length;
+  return name == "abort" || name == "error" ? finish_reason::aborted : finish_reason::stop;
 }
 
 /// Any other word, such as `timeout` or `content_filter`, may stand for a reply that was cut short.
@@ -118,9 +125,27 @@ inline bool is_normal_finish(std::string_view finish_word) {
   return means_output_limit(finish_word) || std::ranges::find(natural_ends, finish_word) != natural_ends.end();
 }
 
+inline void fill_counts(const event_fields& fields, token_event& event) {
+  using enum event_fields::count_field;
+  const auto& counts = fields.counts;
+  if (counts[predicted_n] >= 0) event.completion_tokens = counts[predicted_n];
+  if (counts[cache_n] >= 0) event.cached_tokens = counts[cache_n];
+  if (counts[cache_n] >= 0 && counts[prompt_n] >= 0) event.prompt_tokens = counts[cache_n] + counts[prompt_n];
+  // Ollama fills the usage of unfinished replies with zeros.
+  if (counts[prompt_tokens] == 0 && counts[completion_tokens] == 0) return;
+  if (counts[completion_tokens] >= 0) event.completion_tokens = counts[completion_tokens];
+  if (counts[prompt_tokens] >= 0) event.prompt_tokens = counts[prompt_tokens];
+  if (counts[cached_tokens] >= 0) event.cached_tokens = counts[cached_tokens];
+  if (counts[reasoning_tokens] <= 0) return;
+  event.reasoning_tokens = counts[reasoning_tokens];
+  // xAI leaves reasoning out of the completion's count, as its total shows.
+  const std::int64_t with_reasoning = counts[completion_tokens] + counts[reasoning_tokens];
+  if (counts[completion_tokens] >= 0 && counts[total_tokens] == counts[prompt_tokens] + with_reasoning)
+    event.completion_tokens = with_reasoning;
+}
+
 inline void fill_token_event(const event_fields& fields, token_event& event) {
   using enum event_fields::text_field;
-  using enum event_fields::count_field;
   const auto& [texts, counts, tool_call] = fields;
   event.content = texts[content].empty() ? texts[completion_text] : texts[content];
   // Some servers send the same reasoning under two names.
@@ -129,16 +154,10 @@ inline void fill_token_event(const event_fields& fields, token_event& event) {
   }
   event.tool_call = tool_call;
   event.finish = to_finish_reason(texts[finish]);
-
-  if (counts[predicted_n] >= 0) event.completion_tokens = counts[predicted_n];
-  if (counts[cache_n] >= 0) event.cached_tokens = counts[cache_n];
-  if (counts[cache_n] >= 0 && counts[prompt_n] >= 0) event.prompt_tokens = counts[cache_n] + counts[prompt_n];
-  // Ollama fills the usage of unfinished replies with zeros.
-  if (counts[prompt_tokens] == 0 && counts[completion_tokens] == 0) return;
-  if (counts[completion_tokens] >= 0) event.completion_tokens = counts[completion_tokens];
-  if (counts[prompt_tokens] >= 0) event.prompt_tokens = counts[prompt_tokens];
-  if (counts[reasoning_tokens] > 0) event.reasoning_tokens = counts[reasoning_tokens];
-  if (counts[cached_tokens] >= 0) event.cached_tokens = counts[cached_tokens];
+  fill_counts(fields, event);
+  // An event that only names the role may come before prefill, whatever its count says.
+  if (!texts[role].empty() && !event.has_text() && event.finish == finish_reason::none && event.completion_tokens > 0)
+    event.completion_tokens.reset();
 }
 
 }  // namespace speedmatrix::detail

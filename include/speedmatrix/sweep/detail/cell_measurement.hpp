@@ -63,8 +63,10 @@ class cell_measurement {
     if (row_.cold_ttft > nanoseconds{}) evidence.cold_prefill = {row_.prompt.context, row_.cold_ttft};
     if (row_.wrong_length) evidence.known_doubts.push_back(*row_.wrong_length);
     if (run_.replies().fault()) planned.loop_excerpt = run_.replies().fault()->loop_excerpt;
-    if (conversations_.empty()) co_return judge_cell(evidence, std::move(planned));
-    co_return judge_with_conversations(evidence, std::move(planned));
+    if (!conversations_.empty()) co_return judge_with_conversations(evidence, std::move(planned));
+    decode_cell cell = judge_cell(evidence, std::move(planned));
+    warn_of_cut_prompts(cell);
+    co_return cell;
   }
 
   const load_log& log() const { return run_.state().log(); }
@@ -95,6 +97,17 @@ class cell_measurement {
             .max_errors = settings_.max_errors,
             .plan_prompt_tokens = conversations_.empty() ? row_.prompt.context : 0,
             .skips_long_prompts = !conversations_.empty()};
+  }
+
+  /// A server may cut a prompt only to make room for a long reply, which the prefill point does not ask for.
+  void warn_of_cut_prompts(decode_cell& cell) const {
+    const std::int64_t whole = row_.point.prompt_tokens.value_or(0);
+    if (prompts_.has_own_prompts() || row_.wrong_length ||
+        cell.prompt_tokens.value_or(whole) >= whole - whole / 50 - 16)
+      return;
+    cell.warnings.push_back({"prompt_length", "The server counted " + counted(*cell.prompt_tokens, "token") +
+                                                  " of a prompt of " + grouped(whole) +
+                                                  ", so it cuts prompts under load. Lower --max-tokens."});
   }
 
   decode_cell judge_with_conversations(cell_evidence& evidence, decode_cell planned) {

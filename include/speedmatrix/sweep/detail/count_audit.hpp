@@ -5,11 +5,9 @@
 #include <cstdlib>
 #include <optional>
 
-#include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/measure/detail/count_checks.hpp"
 #include "speedmatrix/measure/detail/counting_style.hpp"
 #include "speedmatrix/measure/detail/token_scale.hpp"
-#include "speedmatrix/protocol/detail/event_fields.hpp"
 #include "speedmatrix/sweep/detail/probes.hpp"
 #include "speedmatrix/sweep/detail/prompt_source.hpp"
 
@@ -22,19 +20,21 @@ struct audited_reply {
   reply_count reply;
   int limit;
   bool reached_limit;
+  nanoseconds ttft;
 
   explicit audited_reply(const probe_result& outcome)
       : reply(outcome.reply),
         limit(static_cast<int>(*outcome.first->max_tokens)),
-        reached_limit(means_output_limit(lower_case(outcome.first->finish_reason))) {}
+        reached_limit(reply.tally.reached_limit()),
+        ttft(outcome.ttft()) {}
 
   int events() const { return reply.tally.text_events(); }
 
-  /// How far the count is from the known length. Either of the two may leave out the reasoning.
+  /// How far the count is from the known length.
   int count_error() const {
     const int excess = reply.tally.server_count().value_or(limit) - limit;
     if (!reached_limit && excess <= 0) return 0;
-    return std::min(std::abs(excess), std::abs(std::abs(excess) - reply.tally.reasoning_tokens()));
+    return std::min(std::abs(excess), std::abs(excess - reasoning_beyond_limit(reply.tally)));
   }
 
   bool has_sound_running_count() const {
@@ -45,7 +45,7 @@ struct audited_reply {
 
 /// A long reply can also fall short because the server has a limit of its own. Then a short one is counted right.
 inline bool shows_miscounting(const audited_reply& brief, const audited_reply& longer) {
-  return count_fault(longer.reply, longer.limit) ||
+  return count_fault(longer.reply, longer.limit) || longer.reply.tally.count_stuck() ||
          (brief.count_error() > 0 && longer.reached_limit && longer.count_error() > limit_tolerance(longer.limit));
 }
 
@@ -53,10 +53,14 @@ inline counting_style counting_style_of(const audited_reply& brief, const audite
                                         const counting_style& so_far) {
   const token_tally& tally = longer.reply.tally;
   counting_style style{.miscounts = so_far.miscounts || shows_miscounting(brief, longer),
-                       .hides_reasoning = so_far.hides_reasoning || tokens_without_hidden_reasoning(tally)};
+                       .hides_reasoning = so_far.hides_reasoning,
+                       .reasons_in_content = !so_far.hides_reasoning && brief.reply.tally.answer_events() > 0 &&
+                                             tally.reasoning_tokens() > brief.limit};
+  const std::optional<double> answer = tokens_without_hidden_reasoning(longer.reply, longer.ttft, style);
+  style.hides_reasoning = style.hides_reasoning || answer;
   if (longer.events() == 0 || (tally.has_running_count() && !style.miscounts)) return style;
 
-  std::optional<double> tokens = style.miscounts ? std::nullopt : tokens_without_hidden_reasoning(tally);
+  std::optional<double> tokens = style.miscounts ? std::nullopt : answer;
   if (!tokens && !style.hides_reasoning) {
     if (!style.miscounts) tokens = tally.final_count();
     // A longer reply with an event for each token, as the brief one had, may have met a limit of the server's own.

@@ -147,7 +147,7 @@ class prefill_measurement {
   }
 
   bool came_too_soon(const probe_result& sample) const {
-    return context_ >= 1024 && sample.ttft() * 4 < sizer_.shortest_ttft().value_or(nanoseconds{});
+    return context_ >= 1024 && sample.ttft() * 2 < sizer_.shortest_ttft().value_or(nanoseconds{});
   }
 
   bool is_right_length(std::int64_t count) const {

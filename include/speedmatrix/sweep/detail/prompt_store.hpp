@@ -51,6 +51,7 @@ class prompt_store {
   encoded_prompt encode(const request_spec& spec, std::size_t request, int stream) {
     const prompt_history history = history_of(spec, stream);
     history_ = history_.value_or(history) == history ? history : prompt_history::unknown;
+    has_own_prompts_ = has_own_prompts_ || spec.messages || !spec.prompt.empty();
     if (spec.messages) return encoded_conversation(spec.messages);
     if (!spec.prompt.empty()) return encode(spec.prompt, cell_tag_);
     conversation_list& conversations = source_.conversations();
@@ -61,6 +62,7 @@ class prompt_store {
 
   /// What holds for all that `encode` has given.
   prompt_history history() const { return history_.value_or(prompt_history::unknown); }
+  bool has_own_prompts() const { return has_own_prompts_; }  ///< Some were not the plan's.
   const std::deque<sent_conversation>& sent_conversations() const { return sent_; }
 
   encoded_prompt plan_prompt(std::size_t request, int stream) const {
@@ -125,6 +127,7 @@ class prompt_store {
   bool chat_;
   std::uint64_t cell_tag_;
   int warmed_streams_{0};
+  bool has_own_prompts_{false};
   std::optional<prompt_history> history_;
   std::set<std::uint64_t> opening_ids_;
   std::deque<sent_conversation> sent_;

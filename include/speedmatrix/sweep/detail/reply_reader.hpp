@@ -38,16 +38,19 @@ class reply_reader {
     done_ = false;
   }
 
-  /// Hands the event to `count`, unless it spoils the reply.
+  /// Hands the event to `count`, and says if it spoils the reply.
   template <class Count>
   std::optional<reply_fault> read(std::string_view data, Count count) {
     const result<token_event> event = decoder_.decode(data);
     if (!event) return event_fault(event.error());
     if (event->finish != finish_reason::none) {
       note_finish(event->finish, data);
-      if (event->finish == finish_reason::aborted) return failure("the server aborted a request");
-      if (!is_normal_finish(lower_case(finish_word_)))
-        return failure("the server ended a reply with the finish reason \"" + finish_word_ + '"');
+      if (!is_normal_finish(lower_case(finish_word_))) {
+        if (event->has_text()) count(*event);
+        return failure(event->finish == finish_reason::aborted
+                           ? "the server aborted a request"
+                           : "the server ended a reply with the finish reason \"" + finish_word_ + '"');
+      }
     }
     ++events_;
     // Only its end closes a probe or a burst. A proxy may split tokens, and reasoning may not count against the limit.
@@ -84,9 +87,9 @@ class reply_reader {
   }
 
  private:
-  /// A token event only classes the reason. Several words mean "stop" or "aborted", so for those it is read again.
+  /// A token event only classes the reason. For any but the usual word, it is read again.
   void note_finish(finish_reason reason, std::string_view data) {
-    if (reason == finish_reason::length) {
+    if (reason == finish_reason::length && contains(data, R"("length")")) {
       finish_word_ = "length";
     } else {
       const json event = parse_json(data).value_or(json());
