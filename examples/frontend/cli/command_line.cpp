@@ -78,7 +78,7 @@ class command_parser {
     return has_more ? text + "\n--help-all lists every flag.\n" : text;
   }
 
-  result<flag_names> parse(const std::vector<std::string>& typed) {
+  result<given_flags> parse(const std::vector<std::string>& typed) {
     const auto arguments = normalized(typed);
     if (!arguments) return arguments.error();
     const std::string broken_rule = run_cli11(*arguments);
@@ -88,14 +88,14 @@ class command_parser {
     }
     if (!broken_rule.empty()) return usage_error(broken_rule);
 
-    flag_names given;
+    given_flags given;
     for (const auto& [entry, option] : options_) {
       const std::vector<std::string>& values = option->results();
       if (values.empty()) continue;
       for (std::size_t i = entry->rules.repeatable ? 0 : values.size() - 1; i < values.size(); ++i) {
         if (const result<void> set = apply(*entry, *option, values[i]); !set) return set.error();
       }
-      given.insert(option->get_name());
+      given.emplace(option->get_name(), values.back());
     }
     return given;
   }
@@ -220,14 +220,14 @@ command_action requested_action(const std::vector<std::string>& arguments) {
   return command_action::run;
 }
 
-result<flag_names> parse_command(const command& definition, const std::vector<std::string>& arguments) {
+result<given_flags> parse_command(const command& definition, const std::vector<std::string>& arguments) {
   return command_parser(definition).parse(arguments);
 }
 
 result<int> execute(const command& definition, const std::vector<std::string>& arguments) {
   const command_action action = requested_action(arguments);
   if (action == command_action::run) {
-    const result<flag_names> given = parse_command(definition, arguments);
+    const result<given_flags> given = parse_command(definition, arguments);
     return given ? definition.run(*given) : given.error();
   }
   return print_and_finish(action == command_action::version

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <set>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -41,14 +41,15 @@ struct flag_group {
   listing listed{listing::brief};
 };
 
-using flag_names = std::set<std::string>;
+/// The name of each flag on the command line, with its last value as typed.
+using given_flags = std::map<std::string, std::string>;
 
 struct command {
   std::string name{};  ///< As typed, such as "speedmatrix run".
   std::string summary{};
   std::vector<std::string> examples{};
   std::vector<flag_group> groups{};
-  std::function<result<int>(const flag_names& given)> run{};  ///< Returns the exit status.
+  std::function<result<int>(const given_flags& given)> run{};  ///< Returns the exit status.
 };
 
 enum class command_action { run, brief_help, full_help, version };
@@ -59,7 +60,7 @@ command_action requested_action(const std::vector<std::string>& arguments);
 
 /// Checks the flags against each other and calls their setters. An error never repeats a stray argument, which could be
 /// a key.
-result<flag_names> parse_command(const command& definition, const std::vector<std::string>& arguments);
+result<given_flags> parse_command(const command& definition, const std::vector<std::string>& arguments);
 
 /// Prints the help or the version, or parses and runs the command.
 result<int> execute(const command& definition, const std::vector<std::string>& arguments);

@@ -32,6 +32,6 @@ std::vector<flag_group> run_flag_groups(run_flags& flags);
 flag_group llm_inference_bench_flags(run_flags& flags);
 
 /// Joins the flags that mean something only together, and reads the API key.
-result<run_request> make_run_request(run_flags flags, const flag_names& given);
+result<run_request> make_run_request(run_flags flags, const given_flags& given);
 
 }  // namespace speedmatrix::frontend

@@ -46,7 +46,7 @@ result<int> capacity_command(const std::vector<std::string>& arguments) {
        .summary = "Work out a model's KV budget, and the cells that fit in it.",
        .examples = {"--config config.json --gpu-memory 96GiB --weights 26GiB"},
        .groups = {{"Model and GPU (the first three are required)", geometry_flags(inputs)}, {"Grid", grid_flags}},
-       .run = [&](const flag_names&) { return print_capacity(inputs, grid, max_tokens); }},
+       .run = [&](const given_flags&) { return print_capacity(inputs, grid, max_tokens); }},
       arguments);
 }
 

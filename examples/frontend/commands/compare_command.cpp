@@ -62,7 +62,7 @@ result<int> compare_command(const std::vector<std::string>& arguments) {
                   .summary = "Show the change between two results, cell by cell.",
                   .examples = {"before.json after.json", "before.json after.json --max-regression 5%"},
                   .groups = {{"Arguments", flags}},
-                  .run = [&](const flag_names&) { return write_comparison(values); }},
+                  .run = [&](const given_flags&) { return write_comparison(values); }},
                  arguments);
 }
 

@@ -13,7 +13,7 @@ result<int> report_command(const std::vector<std::string>& arguments) {
       {"FILE", "", "Ours or llm-inference-bench's; - is standard input", into(file)},
       {"--format", "NAME", "text, markdown, csv, html, json,\nor llm-inference-bench", into(format)},
       {"--output", "FILE", "Write to a file, in the format that its name says", into(output)}};
-  const auto draw = [&](const flag_names&) -> result<int> {
+  const auto draw = [&](const given_flags&) -> result<int> {
     const auto measured = read_result_file(file);
     if (!measured) return measured.error();
     const auto report = render_report(*measured, chosen_format(format, output));

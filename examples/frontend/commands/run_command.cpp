@@ -13,7 +13,7 @@ result<int> run_command(const std::vector<std::string>& arguments) {
                   .examples = {"--url localhost:8000", "--url localhost:8000 --contexts 8k,32k --concurrency 1,8",
                                "--url localhost:8000 --slo ttft=2s,tps=20 --search", "--simulate"},
                   .groups = run_flag_groups(flags),
-                  .run = [&](const flag_names& given) -> result<int> {
+                  .run = [&](const given_flags& given) -> result<int> {
                     result<run_request> request = make_run_request(flags, given);
                     if (!request) return request.error();
                     return perform_run(std::move(*request));

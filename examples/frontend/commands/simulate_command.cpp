@@ -53,7 +53,7 @@ result<int> simulate_command(const std::vector<std::string>& arguments) {
                   .summary = "Serve a simulated engine on loopback, for any OpenAI-compatible client.",
                   .examples = {"--profile ministral --port 8000", "--port 0 --speed 20"},
                   .groups = {{"Options", flags}},
-                  .run = [&](const flag_names&) { return serve_simulation(profile, options, port); }},
+                  .run = [&](const given_flags&) { return serve_simulation(profile, options, port); }},
                  arguments);
 }
 

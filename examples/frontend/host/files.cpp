@@ -158,6 +158,10 @@ bool is_same_file(const std::string& first, const std::string& second) {
   return place(first) == place(second) && !unknown;
 }
 
+bool writes_over(const std::string& output, const std::string& input) {
+  return is_same_file(input == "-" ? "/dev/stdin" : input, output);
+}
+
 result<std::string> read_file(const std::string& path, std::size_t max_mib) {
   if (path == "-") return read_all(STDIN_FILENO, "standard input", max_mib);
   const file_descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));

@@ -30,6 +30,9 @@ std::string folder_holding(const std::string& path);
 /// Whether two names lead to one regular file, or will once it is written.
 bool is_same_file(const std::string& first, const std::string& second);
 
+/// Whether writing `output` would replace what `read_file` finds at `input`.
+bool writes_over(const std::string& output, const std::string& input);
+
 /// The bytes of a file of at most `max_mib` MiB. "-" is standard input. Every failure is `bad_input`.
 result<std::string> read_file(const std::string& path, std::size_t max_mib = 256);
 

@@ -46,7 +46,7 @@ result<int> print_launch_command(const published_sweep& page) {
   return print_and_finish(engine.launch_command + '\n');
 }
 
-result<int> run_page(const published_sweep& page, run_flags flags, const flag_names& given) {
+result<int> run_page(const published_sweep& page, run_flags flags, const given_flags& given) {
   flags.simulate |= flags.request.server.url.empty() && flags.host.empty() && !flags.port;
   const bool simulated = flags.simulate;
   result<run_request> request = make_run_request(std::move(flags), given);
@@ -77,7 +77,7 @@ int published_sweep_main(const published_sweep& page, int argc, char** argv) {
                              "--launch-command                # how to start the server",
                              "--url localhost:8000 --dry-run  # the plan and its time", "--url localhost:8000"},
                 .groups = run_flag_groups(flags),
-                .run = [&](const flag_names& given) {
+                .run = [&](const given_flags& given) {
                   return wants_launch_command ? print_launch_command(page) : run_page(page, flags, given);
                 }};
   sweep.groups.front().flags.push_back(

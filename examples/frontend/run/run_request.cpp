@@ -27,14 +27,14 @@ std::string url_from(std::string host, std::optional<int> port) {
   return host;
 }
 
-result<void> choose_server(run_flags& flags, const flag_names& /*given*/) {
+result<void> choose_server(run_flags& flags, const given_flags& /*given*/) {
   std::string& url = flags.request.server.url;
   if (!flags.host.empty() || flags.port) url = url_from(flags.host, flags.port);
   if (!url.empty() || flags.simulate) return {};
   return usage_error("name the server to measure, as in --url http://localhost:8000, or try --simulate");
 }
 
-result<void> find_api_key(run_flags& flags, const flag_names& given) {
+result<void> find_api_key(run_flags& flags, const given_flags& given) {
   std::string& key = flags.request.server.api_key;
   if (!flags.api_key_file.empty()) {
     // The errors leave out the file's name, in case it is the key itself.
@@ -61,7 +61,7 @@ result<void> find_api_key(run_flags& flags, const flag_names& given) {
   return {};
 }
 
-result<void> choose_loads(run_flags& flags, const flag_names& given) {
+result<void> choose_loads(run_flags& flags, const given_flags& given) {
   plan& settings = flags.request.settings;
   if (given.contains("--request-count") && given.contains("--duration")) {
     flags.request.notices.emplace_back("--duration has no effect on a burst");
@@ -79,7 +79,7 @@ result<void> choose_loads(run_flags& flags, const flag_names& given) {
 }
 
 /// A name that `report` would read as a format must not get JSON.
-result<void> check_output_name(run_flags& flags, const flag_names& /*given*/) {
+result<void> check_output_name(run_flags& flags, const given_flags& /*given*/) {
   const std::string format = chosen_format("", flags.request.output.path);
   if (format == "text" || format == "json") return {};
   const std::string start = "--output names the result file, which is JSON; ";
@@ -88,7 +88,17 @@ result<void> check_output_name(run_flags& flags, const flag_names& /*given*/) {
                      " and redirect it with >, or draw it later with `speedmatrix report`");
 }
 
-result<void> find_capacity(run_flags& flags, const flag_names& /*given*/) {
+result<void> protect_inputs(run_flags& /*flags*/, const given_flags& given) {
+  for (const char* reader : {"--prompts", "--api-key-file", "--ca-file", "--config", "--draft-config"}) {
+    for (const char* writer : {"--output", "--requests-output"}) {
+      if (given.contains(reader) && given.contains(writer) && writes_over(given.at(writer), given.at(reader)))
+        return usage_error(std::string(writer) + " and " + reader + " must name different files");
+    }
+  }
+  return {};
+}
+
+result<void> find_capacity(run_flags& flags, const given_flags& /*given*/) {
   run_request& request = flags.request;
   if (request.engine.kv_budget == 0) request.engine.kv_budget.reset();  // llm-inference-bench's "automatic".
   if (request.engine.model_length == 0) return usage_error("--model-length: it must be above 0");
@@ -102,9 +112,10 @@ result<void> find_capacity(run_flags& flags, const flag_names& /*given*/) {
 
 }  // namespace
 
-result<run_request> make_run_request(run_flags flags, const flag_names& given) {
+result<run_request> make_run_request(run_flags flags, const given_flags& given) {
   if (const auto known = check_report_format(flags.request.format); !known) return known.error();
-  for (const auto step : {choose_server, find_api_key, choose_loads, check_output_name, find_capacity}) {
+  for (const auto step :
+       {choose_server, find_api_key, choose_loads, protect_inputs, check_output_name, find_capacity}) {
     if (const result<void> done = step(flags, given); !done) return done.error();
   }
   flags.request.format = detail::lower_case(flags.request.format);
