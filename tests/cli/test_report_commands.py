@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from harness import ProgramTest
+from harness import QUICK, ProgramTest
 
 LFM = Path(__file__).resolve().parents[2] / "examples/published/lfm.json"
 
@@ -57,3 +57,16 @@ class ReportCommandsTest(ProgramTest):
         self.save("b.json", simulated=True)
         self.assertIn("--allow-simulated", self.refusal("speedmatrix compare a.json b.json"))
         self.assertIn("SIMULATED AGAINST REAL", self.call("speedmatrix compare a.json b.json --allow-simulated")[0])
+
+    def test_request_records_are_told_from_a_result(self) -> None:
+        self.call(f"speedmatrix run --simulate {QUICK} --output r.json --requests-output all")
+        lines = (self.folder / "all").read_text(encoding="utf-8").splitlines()
+        (self.folder / "one").write_text(lines[0], encoding="utf-8")
+        (self.folder / "windows").write_text("\r\n".join(lines), encoding="utf-16")
+        with (self.folder / "huge").open("wb") as file:
+            file.write(f"{lines[0]}\n".encode())
+            file.truncate(65 << 20)
+        for name in ("all", "one", "windows", "huge"):
+            for command in ("report", "compare r.json"):
+                message = self.refusal(f"speedmatrix {command} {name}")
+                self.assertIn(f"{name}: this is a file of request records, not a result", message)

@@ -1,6 +1,7 @@
 #include "frontend/commands/report_files.hpp"
 
 #include <filesystem>
+#include <fstream>
 #include <system_error>
 
 #include "frontend/host/file_locks.hpp"
@@ -9,13 +10,25 @@
 #include "speedmatrix/report/result_file.hpp"
 
 namespace speedmatrix::frontend {
+namespace {
+
+/// Request records are often too large to be read whole. A pipe is left alone, since it can be read only once.
+bool is_request_file(const std::string& path) {
+  std::error_code absent;
+  if (path == "-" || !std::filesystem::is_regular_file(path, absent)) return false;
+  std::string start(detail::max_first_request_bytes, '\n');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return detail::starts_with_request_line(start);
+}
+
+}  // namespace
 
 static_assert(max_result_mib << 20U == detail::max_result_file_bytes);
 
 result<sweep_result> read_result_file(const std::string& path) {
   const auto bytes = read_file(path, max_result_mib);
-  if (!bytes) return bytes.error();
-  auto measured = read_result(*bytes);
+  if (!bytes && !is_request_file(path)) return bytes.error();
+  auto measured = bytes ? read_result(*bytes) : result<sweep_result>(detail::requests_are_no_result());
   if (measured) return measured;
   const std::string name = path == "-" ? "standard input" : detail::printable(path);
   return error{error_kind::bad_input, name + ": " + measured.error().message};
@@ -38,12 +51,10 @@ result<void> write_report(std::string_view report, const std::string& output, co
   const auto refusal = [&](const std::string& why) {
     return error{error_kind::bad_input, "--output " + detail::printable(output) + ' ' + why};
   };
-  std::error_code absent;
   for (const std::string& input : inputs) {
-    if (std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output, absent)) {
-      return refusal("is the file being read: choose another name");
-    }
+    if (writes_over(output, input)) return refusal("is the file being read: choose another name");
   }
+  std::error_code absent;
   if (result<void> unused = check_not_in_use(output); !unused) return unused;
   if (std::filesystem::is_regular_file(output, absent)) {
     const auto present = read_file(output, max_result_mib);

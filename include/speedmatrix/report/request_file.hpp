@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "speedmatrix/core/cell.hpp"
+#include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/request.hpp"
 #include "speedmatrix/core/time.hpp"
 #include "speedmatrix/json/detail/read.hpp"
@@ -79,6 +81,13 @@ inline std::optional<decode_cell> row_of_request_line(std::string_view line) {
   request_row row;
   if (record.fault || !record.value.contains("outcome") || !record_reader::read(record.value, row)) return std::nullopt;
   return std::move(row.cell);
+}
+
+inline constexpr std::size_t max_first_request_bytes = 65536;
+
+inline bool starts_with_request_line(std::string_view text) {
+  const std::string_view start = trimmed(text.substr(0, max_first_request_bytes));
+  return row_of_request_line(start.substr(0, start.find('\n'))).has_value();
 }
 
 }  // namespace detail

@@ -19,6 +19,7 @@
 #include "speedmatrix/report/detail/record_json.hpp"
 #include "speedmatrix/report/detail/result_text.hpp"
 #include "speedmatrix/report/detail/row_order.hpp"
+#include "speedmatrix/report/request_file.hpp"
 
 // The result file, which docs/result-file.md describes.
 
@@ -30,6 +31,10 @@ inline constexpr int result_format_version = 1;
 namespace detail {
 
 inline error bad_result_file(const std::string& cause) { return {error_kind::bad_input, cause}; }
+
+inline error requests_are_no_result() {
+  return bad_result_file("this is a file of request records, not a result: use the file that the run's --output named");
+}
 
 inline std::string result_file_problem(const json_fault& fault, std::string_view text) {
   using enum json_fault_kind;
@@ -49,6 +54,7 @@ inline result<json> parse_result_document(std::string_view text) {
   if (!trimmed(text).starts_with('{')) {
     return bad_result_file("not a result file: it is not a JSON object, and starts with \"" + excerpt(text, 30) + '"');
   }
+  if (starts_with_request_line(text)) return requests_are_no_result();
   json_reading reading = read_json(text);
   if (reading.fault) return bad_result_file(result_file_problem(*reading.fault, text));
   return std::move(reading.value);
@@ -68,7 +74,7 @@ inline result<sweep_result> read_own_result(const json& document) {
   sweep_result measured;
   measured.run.outcome = run_outcome::finished;  // Unless the file says otherwise.
   if (const auto read = record_reader::read(document, measured); !read) return read.error();
-  for (decode_cell& cell : measured.decode) {  // Any name is a mode, so a loose spelling would make a new one.
+  for (decode_cell& cell : measured.decode) {         // Any name is a mode, so a loose spelling would make a new one.
     cell.mode = lower_case(trimmed(cell.mode));
     if (cell.mode.empty()) cell.mode = load_mode::sustained;
   }
