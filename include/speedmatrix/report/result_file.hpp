@@ -15,6 +15,7 @@
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
 #include "speedmatrix/json/detail/read.hpp"
+#include "speedmatrix/json/detail/secret_members.hpp"
 #include "speedmatrix/report/detail/llm_inference_bench_reader.hpp"
 #include "speedmatrix/report/detail/record_json.hpp"
 #include "speedmatrix/report/detail/result_text.hpp"
@@ -74,6 +75,8 @@ inline result<sweep_result> read_own_result(const json& document) {
   sweep_result measured;
   measured.run.outcome = run_outcome::finished;  // Unless the file says otherwise.
   if (const auto read = record_reader::read(document, measured); !read) return read.error();
+  std::string& extra_body = measured.run.settings.extra_body;
+  extra_body = mask_secret_members(extra_body).text;  // An older file has it as it was sent.
   for (decode_cell& cell : measured.decode) {         // Any name is a mode, so a loose spelling would make a new one.
     cell.mode = lower_case(trimmed(cell.mode));
     if (cell.mode.empty()) cell.mode = load_mode::sustained;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -10,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/core/detail/credential_words.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/net/detail/url.hpp"
 #include "speedmatrix/net/detail/url_text.hpp"
@@ -36,11 +36,6 @@ inline std::string authorization_value(const url& server, std::string_view api_k
     return "Basic " + base64_text(server.user + ':' + server.password);
   return trimmed(api_key).empty() ? "" : "Bearer " + std::string(trimmed(api_key));
 }
-
-/// The words for a credential, as they stand in the name of a header, variable or flag.
-inline constexpr auto credential_words =
-    std::to_array<std::string_view>({"key", "token", "secret", "pass", "password", "passwd", "passphrase", "_pwd",
-                                     "auth", "authorization", "bearer", "credential", "cookie", "signature", "jwt"});
 
 /// Everything secret that goes to a server, in each form in which it may come back.
 class sent_secrets {

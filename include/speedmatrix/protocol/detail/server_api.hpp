@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/task.hpp"
@@ -124,8 +125,15 @@ class server_api {
     return json_of(post_request(std::move(route), std::move(body)), 4 * usual_limit);
   }
 
+  /// The credentials in our requests' bodies, which a server may echo and the transport does not know.
+  void keep_secret(std::vector<std::string> secrets) { body_secrets_ = std::move(secrets); }
+
   /// The server's own words, fit for a message.
-  std::string quoted(std::string_view text) const { return excerpt(link_.redact(std::string(trimmed(text)))); }
+  std::string quoted(std::string_view text) const {
+    std::string words = link_.redact(std::string(trimmed(text)));
+    for (const std::string& secret : body_secrets_) words = without_secret(std::move(words), secret);
+    return excerpt(words);
+  }
 
   /// "HTTP 400: the server's message"
   std::string refusal_text(const http_response& reply) const {
@@ -154,6 +162,7 @@ class server_api {
   }
 
   transport& link_;
+  std::vector<std::string> body_secrets_;
   timer alarm_;
   retry_pauses pauses_{2};
   std::coroutine_handle<> waiter_;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/json/detail/secret_members.hpp"
 #include "speedmatrix/measure/detail/context_ladder.hpp"
 #include "speedmatrix/sweep/detail/count_audit.hpp"
 #include "speedmatrix/sweep/detail/discovery.hpp"
@@ -28,6 +29,7 @@ class negotiation {
     requests.optional_fields = server.kind->request_fields();
     if (wanted.ignore_eos) requests.optional_fields.push_back(top_level_field("ignore_eos", true));
     if (!wanted.extra_body.empty()) requests.user_fields = parse_json(wanted.extra_body).value();
+    server.api.keep_secret(mask_secret_members(dump_json(requests.user_fields)).secrets);
     if (wanted.temperature) requests.user_fields["temperature"] = *wanted.temperature;
     server.probing.load_limit = wanted.max_tokens.value_or(usual_max_tokens);
     server.probing.expects_errors = wanted.max_errors.has_value();

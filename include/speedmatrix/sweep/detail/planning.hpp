@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "speedmatrix/core/detail/sort_unique.hpp"
+#include "speedmatrix/json/detail/secret_members.hpp"
 #include "speedmatrix/measure/detail/context_ladder.hpp"
 #include "speedmatrix/sweep/detail/endpoint.hpp"
 #include "speedmatrix/sweep/detail/plan_rules.hpp"
@@ -65,8 +66,10 @@ inline result<void> fit_plan(const endpoint& server, run_record& record, plan wa
   sort_unique(*wanted.prefill_contexts);
   sort_unique(wanted.concurrency);
   if (wanted.open_loop) sort_unique(wanted.open_loop->rates);
-  if (!wanted.extra_body.empty())
-    wanted.extra_body = server.api.link().redact(dump_json(parse_json(wanted.extra_body).value()));
+  if (!wanted.extra_body.empty()) {
+    const std::string compact_body = dump_json(parse_json(wanted.extra_body).value());
+    wanted.extra_body = server.api.link().redact(mask_secret_members(compact_body).text);
+  }
   record.data.run.settings = std::move(wanted);
   return {};
 }
