@@ -18,7 +18,7 @@ namespace speedmatrix::detail {
 struct speed_sample {
   double tokens;
   nanoseconds time;
-  int paused_edges{0};  ///< Of the window. At each, an event's tokens may belong on the other side.
+  int paused_edges{0};  ///< The window's edges that cut a reply with a pause. One event more or less shows there.
 
   double per_second() const { return tokens / to_seconds(time); }
 };
@@ -39,8 +39,9 @@ inline std::optional<speed_sample> speed_in_window(const load_log& log, const re
   speed_sample sample{inside.later_tokens * scale, inside.length()};
   const auto add_if_pause = [&](time_window silence, double tokens_after) {
     const nanoseconds part = overlap(log.window, silence);
-    if (part <= shortest_pause) return;
-    sample = {sample.tokens + tokens_after, sample.time + part, sample.paused_edges + 1};
+    const bool is_pause = part > shortest_pause;
+    if (is_pause || (part > nanoseconds{} && reply.longest_gap / 3 > shortest_pause)) ++sample.paused_edges;
+    if (is_pause) sample = {sample.tokens + tokens_after, sample.time + part, sample.paused_edges};
   };
   // The event that ends a reply may come well after its last token.
   const bool is_complete = request.finished() || reply.tally.finished() ||

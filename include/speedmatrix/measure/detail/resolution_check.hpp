@@ -50,7 +50,7 @@ inline double edge_error(const load_log& log, const token_scale& scale, const de
   return std::max(made_before, not_yet_sent) / static_cast<double>(*cell.output_tokens);
 }
 
-/// The same for the median request, where an edge cuts a pause of its.
+/// The same for the median request, where an edge cuts a reply that has a pause.
 inline double pause_error(const load_log& log, const token_scale& scale, const decode_cell& cell, double event_tokens) {
   if (!(cell.per_request_tokens_per_second > 0.0)) return 0;
   double error = 0;
