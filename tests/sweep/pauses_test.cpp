@@ -132,6 +132,16 @@ TEST(Pauses, AFilterThatHoldsBackTheStartOfAReplyIsBuffering) {
   EXPECT_THAT(warning_codes(server.measure(small_plan()).decode.at(0)), ElementsAre("buffered"));
 }
 
+TEST(Pauses, AReplyThatIsHeldBackAfterItsFirstTokenGivesABound) {
+  mock_server server;
+  std::map<reply_handle, std::string> held;
+  server.write = [&](const reply_handle& reply, const std::string& data) {
+    held[reply] += "data: " + data + "\n\n";
+    if (detail::contains(data, R"(" w1")") || data == "[DONE]") reply->write(std::exchange(held[reply], ""));
+  };
+  EXPECT_THAT(warning_codes(server.measure(plan_of({2}, 4s, 100)).decode.at(0)), Contains("few_events"));
+}
+
 TEST(Pauses, ShortRepliesThatHappenNotToOverlapAreNoQueue) {
   const decode_cell cell =
       generated_server({.first_token = 600ms, .jitter = 0.5}).measure(plan_of({8}, 5s, 8)).decode.at(0);

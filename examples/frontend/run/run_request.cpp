@@ -56,7 +56,7 @@ result<void> find_api_key(run_flags& flags, const given_flags& given) {
 
   flags.request.engine.launch_command = detail::without_secret(flags.request.engine.launch_command, key);
   if (key.size() >= 8 && detail::contains(flags.request.settings.extra_body, key)) {
-    return usage_error("--extra-body holds the API key, and the result file would keep it; use --header");
+    return usage_error("--extra-body holds the API key, which belongs in a header; use --header");
   }
   return {};
 }

@@ -14,13 +14,14 @@
 
 namespace speedmatrix::detail {
 
-/// The tokens in an event after the first, on average.
+/// The tokens in an event after the first, on average. Events that come together after a long wait count as one.
 inline double usual_event_tokens(const load_log& log, const token_scale& scale) {
   double tokens = 0;
   double events = 0;
   for (const request_record& request : log.requests) {
     tokens += request.reply.whole.later_tokens * scale.of(request);
-    events += request.reply.whole.later_events;
+    const bool is_held = request.reply.usual_gap() >= std::chrono::milliseconds(100);
+    events += is_held ? request.reply.gaps : request.reply.whole.later_events;
   }
   return events > 0 ? std::max(tokens / events, 1.0) : 1;
 }
