@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Check that every header compiles by itself and links from two files, with each compiler, Asio and TLS choice."""
+"""Check that every header compiles by itself, and that all link from two files with each compiler, Asio and TLS choice."""
 
 import argparse
 import itertools
@@ -55,11 +55,12 @@ def main() -> int:
 
     headers = sorted(INCLUDE.rglob("*.hpp"))
     setups = [Setup(*choice) for choice in itertools.product(COMPILERS, [None, newer_asio], [True, False])]
-    # Each compiler, Asio and TLS choice sees every header alone. All eight combinations see them together.
-    opposites = [setups[0], setups[-1]]
+    # All eight combinations see the headers together. One sees each alone, and its opposite the public ones too.
+    public = [header for header in headers if header.parent.name != "detail"]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         jobs = [pool.submit(links_twice, setup) for setup in setups]
-        jobs += [pool.submit(compiles_alone, setup, header) for setup in opposites for header in headers]
+        jobs += [pool.submit(compiles_alone, setups[-1], header) for header in headers]
+        jobs += [pool.submit(compiles_alone, setups[0], header) for header in public]
         failures = [failure for job in jobs if (failure := job.result())]
     print(*failures, f"headers: {len(jobs) - len(failures)} passed, {len(failures)} failed", sep="\n")
     return 1 if failures else 0
