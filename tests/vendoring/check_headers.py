@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Check that every header compiles by itself, and that all link from two files with each compiler, Asio and TLS choice."""
+"""Check that each header compiles alone, and that all link from two files with any compiler, Asio and TLS choice."""
 
 import argparse
 import itertools
