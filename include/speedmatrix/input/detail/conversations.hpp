@@ -48,7 +48,7 @@ struct conversation_field {
 
   bool takes(const json& value) const {
     if (value.is_number_integer() && types == "integer") return true;
-    return contains(types, value.type_name()) && value != "";
+    return contains(types, value.type_name()) && !(value.is_string() && json_view(value).empty());
   }
 };
 
