@@ -3,6 +3,7 @@
 // Every public header. Each also stands alone, and including only those that you use compiles faster.
 
 #include "speedmatrix/core/cell.hpp"
+#include "speedmatrix/core/distribution.hpp"
 #include "speedmatrix/core/event_loop.hpp"
 #include "speedmatrix/core/http.hpp"
 #include "speedmatrix/core/plan.hpp"
@@ -11,6 +12,7 @@
 #include "speedmatrix/core/sweep_result.hpp"
 #include "speedmatrix/core/time.hpp"
 #include "speedmatrix/core/token_event.hpp"
+#include "speedmatrix/core/trace.hpp"
 #include "speedmatrix/core/transport.hpp"
 #include "speedmatrix/core/version.hpp"
 #include "speedmatrix/input/model_config.hpp"

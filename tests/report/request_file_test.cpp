@@ -31,7 +31,7 @@ TEST(RequestFile, ALineHasEveryKeyAndCountsTimeFromTheWindow) {
   EXPECT_EQ(write_request(request, open_row, time_point(10s), false),
             R"({"mode":"open_loop","context":1024,"concurrency":null,"request_rate":0.1,"speed_up":null,)"
             R"("injected_tokens":null,"stream":0,"conversation":7,"turn":1,"round":null,"replica":null,"warmup":true,)"
-            R"("due_s":-1.0,"sent_s":-0.5,"first_token_s":-0.25,"last_token_s":2.0,"ttft_ms":750.0,)"
+            R"("injected":false,"due_s":-1.0,"sent_s":-0.5,"first_token_s":-0.25,"last_token_s":2.0,"ttft_ms":750.0,)"
             R"("longest_gap_ms":12.5,"prompt_tokens":1020,"cached_tokens":null,"max_tokens":200,"output_tokens":200,)"
             R"("window_tokens":180,"outcome":"finished","finish_reason":"length","error":null,"simulated":false})"
             "\n");

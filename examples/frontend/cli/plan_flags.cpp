@@ -59,6 +59,9 @@ flag_setter reader(auto& member, detail::as_time) { return into(member, parse_du
 flag_setter reader(auto& member, detail::as_contexts) { return into(member, parse_contexts); }
 flag_setter reader(auto& member, detail::as_counts) { return into(member, parse_counts); }
 flag_setter reader(auto& member, detail::as_rates) { return into(member, parse_rates); }
+flag_setter reader(auto& member, detail::as_speed_ups) { return into(member, parse_speed_ups); }
+flag_setter reader(auto& member, detail::as_distribution) { return into(member, parse_distribution); }
+flag_setter reader(shared_trace& /*member*/, detail::as_trace) { return {}; }  // It is read once its part is known.
 flag_setter reader(auto& member, detail::as_prompts) { return into(member, read_prompt_file); }
 flag_setter reader(auto& member, detail::as_group<service_target>) { return into(member, parse_service_target); }
 flag_setter reader(auto& member, detail::as_group<error_budget>) { return into(member, parse_error_budget); }

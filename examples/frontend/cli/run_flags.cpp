@@ -79,6 +79,18 @@ flag_group connection_group(run_flags& flags) {
           listing::full};
 }
 
+flag_group trace_group(run_flags& flags) {
+  constexpr flag_rules only_load{
+      .excludes =
+          "--contexts --concurrency --rate --request-count --run-burst --prefill-only --precision --warmup "
+          "--prefix --prompt-lengths --output-lengths --shared-prefix --prefix-groups --turns --turn-tokens "
+          "--think-time --interference",
+      .why = "a trace sets its own times, lengths and prefixes"};
+  return {help_section::traffic,
+          {{"--trace", "PATH", "Replay a file, or a folder of conversations", into(flags.trace_path), only_load}},
+          listing::full};
+}
+
 /// llm-inference-bench's way to ask for a burst as well as the sustained load.
 flag_group added_burst_group(run_flags& flags) {
   constexpr flag_rules part_of_it{.needs = "--run-burst", .null_value = "0"};
@@ -154,6 +166,7 @@ std::vector<flag_group> run_flag_groups(run_flags& flags) {
                                  output_group(request),
                                  connection_group(flags),
                                  {.title = help_section::requests, .listed = listing::full},
+                                 trace_group(flags),
                                  added_burst_group(flags)};
   add_plan_flags(request.settings, groups);
   groups.insert(groups.end(),

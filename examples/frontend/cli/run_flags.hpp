@@ -18,6 +18,7 @@ struct run_flags {
   std::string host{};
   std::optional<int> port{};
   std::string api_key_file{};
+  std::string trace_path{};
   kv_inputs geometry{};
 
   bool run_burst{false};

@@ -24,8 +24,8 @@ constexpr std::size_t max_line_bytes = std::size_t{1} << 20U;
 
 /// The run's own row for the one that a line names.
 const decode_cell* find_row(const sweep_result& planned, const decode_cell& row) {
-  const auto cell = std::ranges::lower_bound(planned.decode, row.key(), {}, &decode_cell::key);
-  return cell != planned.decode.end() && cell->key() == row.key() ? &*cell : nullptr;
+  const auto cell = std::ranges::lower_bound(planned.decode, row.identity(), {}, &decode_cell::identity);
+  return cell != planned.decode.end() && cell->identity() == row.identity() ? &*cell : nullptr;
 }
 
 /// A search adds its rows as it goes, so the result may not have the one that was under way.

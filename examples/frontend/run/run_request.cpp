@@ -89,7 +89,7 @@ result<void> check_output_name(run_flags& flags, const given_flags& /*given*/) {
 }
 
 result<void> protect_inputs(run_flags& /*flags*/, const given_flags& given) {
-  for (const char* reader : {"--prompts", "--api-key-file", "--ca-file", "--config", "--draft-config"}) {
+  for (const char* reader : {"--prompts", "--trace", "--api-key-file", "--ca-file", "--config", "--draft-config"}) {
     for (const char* writer : {"--output", "--requests-output"}) {
       if (given.contains(reader) && given.contains(writer) && writes_over(given.at(writer), given.at(reader)))
         return usage_error(std::string(writer) + " and " + reader + " must name different files");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -50,6 +51,9 @@ namespace load_mode {
 inline constexpr std::string_view sustained = "sustained";
 inline constexpr std::string_view burst = "burst";
 inline constexpr std::string_view open_loop = "open_loop";
+inline constexpr std::string_view conversation = "conversation";
+inline constexpr std::string_view trace = "trace";
+inline constexpr std::string_view interference = "interference";
 inline constexpr std::string_view prefill = "prefill";  ///< For a prefill point, where it stands among cells.
 }  // namespace load_mode
 
@@ -64,10 +68,20 @@ struct gpu_usage {
   bool operator==(const gpu_usage&) const = default;
 };
 
+/// The requests at one turn of a cell's conversations. The figures are medians.
+struct turn_figures {
+  int turn{0};  ///< Counts from 0.
+  std::int64_t requests{0};
+  double ttft_ms{0};
+  std::optional<std::int64_t> prompt_tokens{};
+
+  bool operator==(const turn_figures&) const = default;
+};
+
 /// One context under one load. docs/method.md defines the figures; latencies are medians unless they say otherwise.
 struct decode_cell {
   std::int64_t context{0};  ///< The planned size.
-  int concurrency{0};       ///< 0 in an open loop.
+  int concurrency{0};       ///< 0 in an open loop or a trace.
   std::string mode{load_mode::sustained};
   std::optional<double> request_rate{};  ///< Arrivals a second, in an open loop.
 
@@ -131,13 +145,43 @@ struct decode_cell {
   std::optional<double> requests_per_second{};  ///< Those that finished in the window.
   std::optional<double> arrivals_per_second{};  ///< Open loads: those that fell due in the window.
 
+  std::optional<double> speed_up{};               ///< Of a trace.
+  std::optional<std::int64_t> injected_tokens{};  ///< Interference: the size of the prompts that arrive.
+
+  std::optional<double> ideal_cache_hit_share{};  ///< What an unbounded prefix cache would have hit.
+
+  std::optional<double> first_turn_ttft_ms{};  ///< These three are set where requests belong to conversations.
+  std::optional<double> later_turn_ttft_ms{};
+  std::vector<turn_figures> turns{};
+
+  std::optional<double> injected_ttft_ms{};
+  std::optional<double> alone_ttft_ms{};  ///< Of a prompt of the same size, on an idle server.
+  /// The streams' rate while an injected prompt awaits its first token, over their rate otherwise.
+  std::optional<double> decode_share_during_prefill{};
+
+  /// For a trace or interference, beside `slice_tokens_per_second`. In interference, both count injected prompts too.
+  std::vector<double> slice_arrivals_per_second{};
+  std::vector<double> slice_requests_in_flight{};  ///< The mean number that were due and had not ended.
+
   /// What tells this cell from the others of a sweep, in the order of the rows.
+  auto identity() const { return std::tie(context, concurrency, request_rate, mode, speed_up, injected_tokens); }
+
+  /// The start of `identity()`, which is enough for all loads but traces and interference.
   auto key() const { return std::tie(context, concurrency, request_rate, mode); }
 
   bool operator==(const decode_cell&) const = default;
 };
 
 namespace detail {
+
+inline bool in_row_order(const decode_cell& a, const decode_cell& b) { return a.identity() < b.identity(); }
+
+/// A cell needs a concurrency, a rate or a speed-up, and all that it has must be above 0.
+inline bool has_a_load(const decode_cell& cell) {
+  const auto is_sound = [](std::optional<double> value) { return !value || (std::isfinite(*value) && *value > 0); };
+  return cell.concurrency >= (cell.request_rate || cell.speed_up ? 0 : 1) && is_sound(cell.request_rate) &&
+         is_sound(cell.speed_up) && cell.injected_tokens.value_or(1) > 0;
+}
 
 /// A prefill point in a cell's columns.
 inline decode_cell as_cell(const prefill_point& point) {

@@ -7,7 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "speedmatrix/core/distribution.hpp"
 #include "speedmatrix/core/time.hpp"
+#include "speedmatrix/core/trace.hpp"
 
 namespace speedmatrix {
 
@@ -35,8 +37,39 @@ struct open_loop_plan {
   std::vector<double> rates{};  ///< Requests a second: the matrix's columns.
   arrival_process arrival{arrival_process::poisson};
   int max_in_flight{1024};  ///< Later arrivals wait on our side, and their wait counts.
+  double burstiness{1};     ///< The shape of the gamma distribution of random gaps: 1 is Poisson, and less is burstier.
 
   bool operator==(const open_loop_plan&) const = default;
+};
+
+/// Cells of `concurrency` users, who each send the history, the server's real reply and a new message.
+struct conversation_plan {
+  distribution turns{distribution::fixed(4)};
+  distribution turn_tokens{distribution::fixed(128)};  ///< Of each message after the first.
+  nanoseconds think_time{};                            ///< From the end of a reply to the next turn.
+
+  bool operator==(const conversation_plan&) const = default;
+};
+
+/// Cells that replay recorded traffic. Its times are as recorded, before any speed-up.
+struct trace_plan {
+  shared_trace recording{};
+  std::vector<double> speed_ups{1};  ///< The matrix's columns.
+  nanoseconds start{};               ///< These two choose a part.
+  std::optional<nanoseconds> duration{};
+  std::optional<nanoseconds> max_idle{};  ///< Caps each gap between requests, and each think time.
+  int max_in_flight{1024};
+
+  bool operator==(const trace_plan&) const = default;
+};
+
+/// Cells in which cold prompts arrive, one at a time, while `concurrency` streams decode.
+struct interference_plan {
+  std::vector<std::int64_t> sizes{};           ///< Of those prompts: a cell for each.
+  int max_tokens{16};                          ///< Of their replies.
+  nanoseconds pause{std::chrono::seconds(1)};  ///< Before the first and after each, or its TTFT if that is longer.
+
+  bool operator==(const interference_plan&) const = default;
 };
 
 /// What a user is promised. A request meets it when it meets every limit that is set.
@@ -126,6 +159,16 @@ struct plan {
 
   sweep_limits limits{};
   std::optional<error_budget> max_errors{};  ///< Without it, the first request that fails ends its cell.
+
+  /// In place of `contexts`: one row, at the median, in which each request has a new prompt.
+  std::optional<distribution> prompt_lengths{};
+  std::optional<distribution> output_lengths{};  ///< In place of `max_tokens`.
+  std::int64_t shared_prefix{0};  ///< Each prompt opens with so many tokens of one of `prefix_groups` texts.
+  int prefix_groups{1};
+
+  std::optional<conversation_plan> conversation{};
+  std::optional<trace_plan> trace{};  ///< It sets the context and the lengths, so it goes with no other load.
+  std::optional<interference_plan> interference{};
 
   bool operator==(const plan&) const = default;
 };

@@ -17,11 +17,12 @@ enum class message_role : std::uint8_t { system, user, assistant };
 
 /// A part of a prompt: your own text, or generated text of some length. Neighbours of one role form one message.
 ///
-/// Within a cell, the same id and length are the same text, and no other cell or run has sent it. A segment as long as
-/// the cell's context is, alone, a prompt of that length. Other lengths are estimates, and the chat template is extra.
+/// Within a cell, the same id is the same text, and a shorter segment is the start of a longer one. No other cell or
+/// run has sent it. The lengths add up to the server's count of the prompt: the chat template comes out of the first
+/// ones.
 struct prompt_segment {
   message_role role{message_role::user};
-  std::optional<std::string> text{};  ///< UTF-8. With it, `id` and `tokens` are not used.
+  std::optional<std::string> text{};  ///< UTF-8. With it, `id` is not used, and `tokens` is its length if known.
   std::uint64_t id{0};
   std::int64_t tokens{0};
 
@@ -42,6 +43,11 @@ struct request_spec {
   std::optional<int> affinity{};
   bool warmup{false};      ///< Leave it out of the cell's TTFT, prompt length and service target.
   bool keep_reply{false};  ///< Hand the reply's text to `workload::on_result`.
+
+  std::shared_ptr<const std::string> fields{};  ///< A JSON object whose members go into the request.
+  /// It disturbs the cell's own requests: it is in none of their figures, and gives those of interference.
+  bool injected{false};
+  std::uint32_t tag{0};  ///< Yours, to know its result by.
 };
 
 enum class request_outcome : std::uint8_t {
@@ -76,6 +82,8 @@ struct request_result {
 
   std::string finish_reason{};  ///< The server's word.
   std::string error{};          ///< Why it failed or was skipped.
+  bool injected{false};
+  std::uint32_t tag{0};
 
   bool operator==(const request_result&) const = default;
 };

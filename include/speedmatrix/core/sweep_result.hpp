@@ -72,6 +72,7 @@ struct run_info {
   std::vector<std::string> notes{};  ///< Sentences that a reader of the figures should see.
   /// Set where the prompts are conversations: how many the cells have taken. A resumed run goes on from there.
   std::optional<std::int64_t> conversations_sent{};
+  std::optional<trace_summary> trace{};
 
   bool operator==(const run_info&) const = default;
 };
@@ -83,7 +84,7 @@ struct sweep_result {
   engine_info engine{};
   run_info run{};
   std::vector<prefill_point> prefill{};  ///< Sorted by context.
-  std::vector<decode_cell> decode{};     ///< Sorted by `key()`. Every planned cell has a row.
+  std::vector<decode_cell> decode{};     ///< Sorted by `identity()`. Every planned cell has a row.
 
   bool operator==(const sweep_result&) const = default;
 };

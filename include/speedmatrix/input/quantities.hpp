@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -115,6 +116,27 @@ inline bool could_be_one_context(std::string_view left, std::string_view right) 
   return right[0] == '0' || first > second || !is_round(first) || !is_round(second);
 }
 
+inline result<double> read_speed_up(std::string_view entry) {
+  const auto number = read_typed_number(entry, {{"", 1}, {"x", 1}, {"×", 1}});
+  if (!number || number->value < 1e-6 || number->value > 1e6)
+    return bad_value(entry, "is not a speed-up above 0 and up to 1,000,000, such as 0.5 or 2");
+  return number->value;
+}
+
+/// A mean or a deviation, which need not be whole.
+inline std::optional<double> read_moment(std::string_view text) {
+  const auto number = read_typed_number(text, {{"", 1}, {"k", 0x1p10}, {"m", 0x1p20}});
+  return number ? std::optional(number->value) : std::nullopt;
+}
+
+inline result<distribution> read_range(std::string_view text, std::string_view low, std::string_view high) {
+  const result<std::int64_t> first = parse_token_count(low);
+  const result<std::int64_t> last = parse_token_count(high);
+  if (!first || !last) return bad_value(text, "is not a range, such as 512..4096 or 1K..8K");
+  if (*first > *last) return bad_value(text, "is a range that ends before it starts");
+  return distribution::uniform(static_cast<double>(*first), static_cast<double>(*last));
+}
+
 inline result<void> set_service_limit(service_target& target, std::string_view name, std::string_view value) {
   if (name == "ttft") {
     const auto limit = parse_duration(value);
@@ -151,6 +173,30 @@ inline result<std::vector<int>> parse_counts(std::string_view text) {
 /// "0.5,1,2" a second, each from a millionth to a million.
 inline result<std::vector<double>> parse_rates(std::string_view text) {
   return detail::read_list(text, detail::has_padded_group, detail::read_rate);
+}
+
+/// "0.5,1,2x": how many times as fast, each from a millionth to a million.
+inline result<std::vector<double>> parse_speed_ups(std::string_view text) {
+  return detail::read_list(text, detail::has_padded_group, detail::read_speed_up);
+}
+
+/// "512", "1K..8K" (uniform), "normal:300,150" or "lognormal:4000,2500". The last two give the mean and the standard
+/// deviation of the values themselves.
+inline result<distribution> parse_distribution(std::string_view text) {
+  const std::string spelling = detail::plain_spelling(text);
+  const std::string_view plain = spelling;
+  if (const std::size_t dots = plain.find(".."); dots != std::string_view::npos)
+    return detail::read_range(text, plain.substr(0, dots), plain.substr(dots + 2));
+  if (const result<std::int64_t> value = parse_token_count(text))
+    return distribution::fixed(static_cast<double>(*value));
+  const std::vector<std::string_view> parts = detail::separated_pieces(plain, ":,;");
+  if (parts.size() == 3 && (parts[0] == "normal" || parts[0] == "lognormal")) {
+    const std::optional<double> mean = detail::read_moment(parts[1]);
+    const std::optional<double> deviation = detail::read_moment(parts[2]);
+    if (mean && deviation)
+      return (parts[0] == "normal" ? distribution::normal : distribution::lognormal)(*mean, *deviation);
+  }
+  return detail::bad_value(text, "is not a distribution, such as 512, 1K..8K, normal:300,150 or lognormal:4000,2500");
 }
 
 /// "ttft=2s,tps=20,share=95%". It needs `ttft`, `tps` or both.

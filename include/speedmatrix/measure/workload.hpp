@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -26,6 +27,10 @@ struct load_shape {
   std::optional<double>
       precision{};               ///< As in `plan`: close a window of known length once its rate is this well known.
   bool warm_plan_prompts{true};  ///< Before the cell. Turn it off if no request is to find them cached.
+  bool pauses{false};            ///< Streams rest between requests, so they are not expected to run all at once.
+  bool timeline{false};          ///< Keep the arrivals and the requests in flight for each slice of the window.
+  /// Its longest prompt, where that is longer than the context. The wait for a first token allows for it.
+  std::int64_t longest_prompt{0};
 };
 
 /// What a workload can do. It is valid only during the call that it is passed to.
@@ -42,6 +47,10 @@ class load_control {
   /// The window closes at this time, or now if that has passed. The first call stands. Without one, it closes at the
   /// last token, once no request is left.
   virtual void close_window(time_point at) = 0;
+
+  /// Calls `workload::on_timer` with `tag` at this time, unless the window has closed. A request that is made only
+  /// then takes no room meanwhile.
+  virtual void set_timer(time_point at, std::uint32_t tag) = 0;
 
  protected:
   load_control() = default;
@@ -63,7 +72,13 @@ class workload {
 
   const load_shape& shape() const { return shape_; }
 
+  /// Prompts to send once before the cell, so that the server's cache holds them.
+  virtual std::vector<prompt_segment> prefixes() const { return {}; }
+
   virtual void start(load_control& load) = 0;
+
+  /// `at` is the time that the timer was set for. It is now or a little earlier.
+  virtual void on_timer(time_point /*at*/, std::uint32_t /*tag*/, load_control& /*load*/) {}
 
   /// The request's time has come. A long schedule stays small if each arrival sends only the next one.
   virtual void on_due(const request_result& /*request*/, load_control& /*load*/) {}
@@ -82,13 +97,15 @@ class workload {
 struct workload_setup {
   const plan& settings;     ///< With the contexts and the output limit filled in.
   const decode_cell& cell;  ///< Its context, and its concurrency or rate.
+  std::optional<std::int64_t> model_length{};
 };
 
 /// A kind of load: its name, its cells, and a new workload for each time that one is measured.
 struct workload_recipe {
   std::string mode{};  ///< Of its cells. Lower-case letters, digits and `_`.
   std::function<std::unique_ptr<workload>(const workload_setup&)> make{};
-  /// One context's cells, each with only a `concurrency` or a `request_rate`. Without it, the plan's concurrencies.
+  /// One context's cells, with only what tells them apart, such as a `concurrency` or a `request_rate`. Without it, the
+  /// plan's concurrencies.
   std::function<std::vector<decode_cell>(const plan&)> columns{};
 };
 

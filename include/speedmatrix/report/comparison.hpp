@@ -128,7 +128,7 @@ inline void add_prefill_changes(comparison& both) {
 inline void add_decode_changes(comparison& both) {
   const auto& before = both.baseline.decode;
   const auto& after = both.candidate.decode;
-  const auto key = [](const decode_cell& cell) { return cell.key(); };
+  const auto key = [](const decode_cell& cell) { return cell.identity(); };
   for_common_rows(before, after, key, [&](const decode_cell& a, const decode_cell& b) {
     both.changes.push_back(change_between(
         compared_figure::total, speed_of(before, a, a.total_tokens_per_second, a.total_tokens_per_second_interval),

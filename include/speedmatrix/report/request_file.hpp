@@ -35,14 +35,15 @@ inline std::string write_request(const request_result& request, const decode_cel
   field("context", row.context);
   field("concurrency", row.concurrency, detail::key_rule::zero_is_null);
   field("request_rate", row.request_rate);
-  field("speed_up", not_applicable);
-  field("injected_tokens", not_applicable);
+  field("speed_up", row.speed_up);
+  field("injected_tokens", row.injected_tokens);
   field("stream", request.stream);
   field("conversation", request.conversation);
   field("turn", request.turn);
   field("round", not_applicable);
   field("replica", not_applicable);
   field("warmup", request.warmup);
+  field("injected", request.injected);
   field("due_s", seconds(request.due));
   field("sent_s", seconds(request.sent));
   field("first_token_s", seconds(request.first_token));
@@ -72,6 +73,8 @@ inline void visit_fields(request_row& row, record_reader& field) {
   field("context", row.cell.context, key_rule::required);
   field("concurrency", row.cell.concurrency);
   field("request_rate", row.cell.request_rate);
+  field("speed_up", row.cell.speed_up);
+  field("injected_tokens", row.cell.injected_tokens);
   field("window_tokens", row.cell.output_tokens);
 }
 

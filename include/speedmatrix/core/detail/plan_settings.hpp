@@ -51,6 +51,7 @@ inline constexpr std::string_view workload = "Workload";
 inline constexpr std::string_view connection = "Connection";
 inline constexpr std::string_view requests = "Requests";
 inline constexpr std::string_view loads = "Burst and open loop";
+inline constexpr std::string_view traffic = "Real traffic";
 }  // namespace help_section
 
 /// `Record`, const for reading its members and not for setting them.
@@ -83,12 +84,67 @@ void visit_settings(record_of<open_loop_plan> auto& load, auto&& add) {
        flag_rules{.needs = "--rate"}});
   add(load.max_in_flight, as_count{1, limits::concurrency}, {"max_in_flight", "requests in flight"},
       {help_section::loads, "--max-in-flight", "N", "Later arrivals wait on our side (1024)", {.needs = "--rate"}});
+  add(load.burstiness, as_number{0.01, 1000}, {"burstiness", "burstiness"},
+      {help_section::traffic, "--burstiness", "F", "Gamma arrivals: below 1 is burstier than Poisson",
+       flag_rules{.needs = "--rate"}});
 }
 
 inline std::string open_loop_text(const open_loop_plan& load) {
-  return list_text(load.rates, compact) + " req/s, " +
-         (load.arrival == arrival_process::poisson ? "Poisson" : "constant") + " arrivals, at most " +
-         grouped(load.max_in_flight) + " in flight";
+  const std::string arrivals = load.arrival == arrival_process::constant ? "constant arrivals"
+                               : load.burstiness == 1                    ? "Poisson arrivals"
+                                                      : "gamma arrivals of shape " + compact(load.burstiness);
+  return list_text(load.rates, compact) + " req/s, " + arrivals + ", at most " + grouped(load.max_in_flight) +
+         " in flight";
+}
+
+void visit_settings(record_of<conversation_plan> auto& chat, auto&& add) {
+  constexpr flag_rules one_load{.excludes = "--rate --request-count --run-burst --interference --prefill-only",
+                                .why = "choose one kind of load"};
+  add(chat.turns, as_distribution{10'000}, {"turns", "turns"},
+      {help_section::traffic, "--turns", "D", "Conversations: the columns are users (4)", one_load});
+  add(chat.turn_tokens, as_distribution{}, {"turn_tokens", "tokens of a turn"},
+      {help_section::traffic, "--turn-tokens", "D", "The length of each later message (128)", one_load});
+  add(chat.think_time, as_time{nanoseconds(0)}, {"think_seconds", "think time"},
+      {help_section::traffic, "--think-time", "S", "From a reply's end to the next turn (0)", one_load});
+}
+
+inline std::string conversation_text(const conversation_plan& chat) {
+  return "turns " + as_distribution::text(chat.turns) + ", new tokens a turn " +
+         as_distribution::text(chat.turn_tokens) + ", think time " + seconds_text(chat.think_time);
+}
+
+/// The flags that choose the file and its part are in the front end, which reads no more than that part.
+void visit_settings(record_of<trace_plan> auto& replay, auto&& add) {
+  constexpr flag_rules of_a_trace{.needs = "--trace"};
+  add(replay.recording, as_trace{}, {"recording", "trace file"}, no_flag);
+  add(replay.speed_ups, as_speed_ups{}, {"speed_ups", "speed-ups"},
+      {help_section::traffic, "--speed-up", "LIST", "Columns: replay so many times as fast (1)", of_a_trace});
+  add(replay.start, as_recorded_time{}, {"start_seconds", "start in the trace"},
+      {help_section::traffic, "--trace-start", "S", "Replay from here, for --duration or to the end", of_a_trace});
+  add(replay.duration, as_time{}, {"duration_seconds", "part of the trace", "all"}, no_flag);
+  add(replay.max_idle, as_time{nanoseconds(0)}, {"max_idle_seconds", "longest wait", "as recorded"},
+      {help_section::traffic, "--max-idle", "S", "Cap the trace's gaps and think times", of_a_trace});
+  add(replay.max_in_flight, as_count{1, limits::concurrency}, {"max_in_flight", "requests in flight"}, no_flag);
+}
+
+inline std::string trace_text(const trace_plan& replay) {
+  std::string text = "speed-up " + list_text(replay.speed_ups, compact);
+  if (replay.start > nanoseconds{}) text += ", from " + seconds_text(replay.start);
+  if (replay.duration) text += ", for " + seconds_text(*replay.duration);
+  return replay.max_idle ? text + ", waits of at most " + seconds_text(*replay.max_idle) : text;
+}
+
+void visit_settings(record_of<interference_plan> auto& load, auto&& add) {
+  add(load.sizes, as_sizes{}, {"sizes", "sizes of injected prompts"},
+      {help_section::traffic, "--interference", "LIST", "Cold prompts of these sizes, while streams decode",
+       flag_rules{.excludes = "--rate --request-count --run-burst --prefill-only", .why = "choose one kind of load"}});
+  add(load.max_tokens, as_tokens(1), {"max_tokens", "output limit of injected prompts"}, no_flag);
+  add(load.pause, as_time{}, {"pause_seconds", "pause after an injected prompt"}, no_flag);
+}
+
+inline std::string interference_text(const interference_plan& load) {
+  return "cold prompts of " + list_text(load.sizes, context_label) + ", at least " + seconds_text(load.pause) +
+         " apart";
 }
 
 void visit_settings(record_of<service_target> auto& target, auto&& add) {
@@ -181,6 +237,20 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
   add(p.max_errors, as_group<error_budget>{error_budget_text},
       {.key = "max_errors", .name = "error budget", .unset = "none", .shapes_figures = false},
       {help_section::requests, "--max-errors", "N|P%", "Requests of a cell that may fail (0)"});
+  add(p.prompt_lengths, as_distribution{}, {"prompt_lengths", "prompt lengths", "the contexts"},
+      {help_section::traffic, "--prompt-lengths", "D", "D is N, A..B, normal:MEAN,SD or lognormal:MEAN,SD",
+       flag_rules{.excludes = "--contexts --prefix", .why = "it gives each request a new prompt of a drawn length"}});
+  add(p.output_lengths, as_distribution{}, {"output_lengths", "output lengths", "max tokens"},
+      {help_section::traffic, "--output-lengths", "D", "In place of --max-tokens",
+       flag_rules{.excludes = "--max-tokens", .why = "choose one output limit"}});
+  add(p.shared_prefix, as_tokens(0), {"shared_prefix", "shared prefix"},
+      {help_section::traffic, "--shared-prefix", "N", "New prompts that open with the same N tokens",
+       flag_rules{.excludes = "--prefix", .why = "either all of a prompt is shared or its start"}});
+  add(p.prefix_groups, as_count{1, 10'000}, {"prefix_groups", "prefix groups"},
+      {help_section::traffic, "--prefix-groups", "G", "So many different prefixes (1)"});
+  add(p.conversation, as_load<conversation_plan>(conversation_text), {"conversation", "conversations", "off"}, no_flag);
+  add(p.trace, as_load<trace_plan>(trace_text), {"trace", "trace", "off"}, no_flag);
+  add(p.interference, as_load<interference_plan>(interference_text), {"interference", "interference", "off"}, no_flag);
 }
 
 /// A record with one of the lists above.

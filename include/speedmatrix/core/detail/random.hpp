@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <numbers>
 #include <random>
 
 namespace speedmatrix::detail {
@@ -27,6 +28,24 @@ class random_source {
 
   /// Exponentially distributed, with mean 1.
   double exponential() { return -std::log1p(-uniform()); }
+
+  /// With mean 0 and deviation 1, by Box and Muller's method.
+  double normal() {
+    const double radius = std::sqrt(2 * exponential());
+    return radius * std::cos(2 * std::numbers::pi * uniform());
+  }
+
+  /// Gamma distributed, with mean 1, by Marsaglia and Tsang's method.
+  double gamma(double shape) {
+    if (shape == 1) return exponential();
+    const double d = (shape < 1 ? shape + 1 : shape) - 1.0 / 3;
+    for (;;) {
+      const double x = normal();
+      const double v = std::pow(1 + x / std::sqrt(9 * d), 3);
+      if (v > 0 && -exponential() < x * x / 2 + d * (1 - v + std::log(v)))
+        return d * v * (shape < 1 ? std::exp(-exponential() / shape) : 1) / shape;
+    }
+  }
 
  private:
   std::uint64_t state_;

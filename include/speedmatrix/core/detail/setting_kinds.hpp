@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -82,6 +83,9 @@ struct as_seed {
 // The names of each enumeration's values, in their order.
 constexpr auto value_names(prefix_mode) { return std::to_array<std::string_view>({"shared", "distinct"}); }
 constexpr auto value_names(arrival_process) { return std::to_array<std::string_view>({"poisson", "constant"}); }
+constexpr auto value_names(distribution_kind) {
+  return std::to_array<std::string_view>({"fixed", "uniform", "normal", "lognormal"});
+}
 
 /// An enumeration with `value_names`.
 struct as_choice {
@@ -152,6 +156,14 @@ struct as_timeout : as_time {
   }
 };
 
+/// A place in a trace, which may span months.
+struct as_recorded_time : as_time {
+  static void check(const std::string& name, nanoseconds value, plan_rules& rules) {
+    rules.require(value >= nanoseconds{} && value <= std::chrono::years(10),
+                  "the " + name + " must be from 0 to ten years, not " + seconds_text(value));
+  }
+};
+
 struct as_contexts {
   static void check(const std::string& name, const std::vector<std::int64_t>& values, plan_rules& rules) {
     rules.axis(name, values.size(), 0);
@@ -183,6 +195,57 @@ struct as_rates {
     for (const double rate : values) rules.require(rate > 0, "a rate must be above 0, not " + compact(rate));
   }
   static std::string text(const std::vector<double>& values) { return list_text(values, compact); }
+};
+
+struct as_speed_ups {
+  static void check(const std::string& name, const std::vector<double>& values, plan_rules& rules) {
+    rules.axis(name, values.size(), 1);
+    for (const double factor : values) as_number{1e-6, 1e6}.check("speed-up", factor, rules);
+  }
+  static std::string text(const std::vector<double>& values) { return list_text(values, compact); }
+};
+
+/// Sizes from 1 token up.
+struct as_sizes : as_contexts {
+  static void check(const std::string& name, const std::vector<std::int64_t>& values, plan_rules& rules) {
+    rules.axis(name, values.size(), 1);
+    for (const std::int64_t size : values) {
+      if (size != max_context) rules.between("each of the " + name, size, 1, limits::context);
+    }
+  }
+};
+
+/// Of whole numbers from 1 to `high`. Its text is what the flag takes.
+struct as_distribution {
+  std::int64_t high{limits::context};
+
+  void check(const std::string& name, const distribution& values, plan_rules& rules) const {
+    as_choice::check("kind of the " + name, values.kind, rules);
+    const double reach = values.kind == distribution_kind::uniform ? values.spread : 0;
+    const auto top = static_cast<double>(high);
+    rules.require(values.spread >= 0 && values.spread <= top,
+                  "the spread of the " + name + " must be from 0 to " + grouped(high));
+    rules.require(values.mean - reach >= 1 && values.mean + reach <= top,
+                  "the " + name + " must be from 1 to " + grouped(high));
+  }
+
+  static std::string text(const distribution& values) {
+    const auto plain = [](double value) {
+      std::string digits = grouped(value, value == std::floor(value) ? 0 : 2);
+      std::erase(digits, ',');
+      return digits;
+    };
+    if (values.kind == distribution_kind::fixed) return plain(values.mean);
+    if (values.kind == distribution_kind::uniform)
+      return plain(values.mean - values.spread) + ".." + plain(values.mean + values.spread);
+    return as_choice::text(values.kind) + ':' + plain(values.mean) + ',' + plain(values.spread);
+  }
+};
+
+/// `check_plan` looks inside it.
+struct as_trace {
+  static void check(const std::string& /*name*/, const shared_trace& /*trace*/, plan_rules& /*rules*/) {}
+  static std::string text(const shared_trace& trace) { return "file with digest " + trace->digest; }
 };
 
 struct as_prompts {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -151,6 +152,10 @@ class dispatcher : load_control {
     if (log_.window.has_end()) return;
     set_window({log_.window.start, std::clamp(at, now_, now_ + 3 * forever)});
     if (now_ > log_.window.start) judged_slices_ = whole_slices();  // A window can't close in the past.
+  }
+
+  void set_timer(time_point at, std::uint32_t tag) override {
+    timers_.emplace(std::clamp(at, *started_at_, now_ + forever), tag);
   }
 
   void set_window(time_window window) { meter_.set_window(log_.window = window); }
@@ -345,6 +350,7 @@ class dispatcher : load_control {
   std::unique_ptr<workload> workload_;
   load_log log_;
   request_schedule schedule_;
+  std::multimap<time_point, std::uint32_t> timers_;
   request_queue queue_;
   stream_pool streams_;
   token_meter meter_;

@@ -169,7 +169,7 @@ inline page_notes noise_notes(const comparison& both) {
   return notes;
 }
 
-inline bool in_key_order(const decode_cell& a, const decode_cell& b) { return a.key() < b.key(); }
+inline bool in_key_order(const decode_cell& a, const decode_cell& b) { return a.identity() < b.identity(); }
 
 /// The rows of `measured` that `other` does not have.
 inline page_notes unmatched_rows(const std::string& side, const sweep_result& measured, const sweep_result& other,
@@ -194,7 +194,7 @@ inline page_notes side_notes(sweep_result measured, const sweep_result& other, c
   std::erase_if(measured.decode, [&](const decode_cell& cell) {
     if (cell.status != cell_status::over_capacity && cell.status != cell_status::not_run) return false;
     const auto twin = std::lower_bound(other.decode.begin(), other.decode.end(), cell, in_key_order);
-    return twin != other.decode.end() && twin->key() == cell.key() && twin->status == cell.status;
+    return twin != other.decode.end() && twin->identity() == cell.identity() && twin->status == cell.status;
   });
   page_notes notes = reason_notes(measured, label);
   for (page_entry& each : warning_notes(measured, label).entries) notes.entries.push_back(std::move(each));

@@ -81,6 +81,14 @@ class csv_fields {
     return csv_text(text);
   }
 
+  /// "0:412.5 1:38": each turn with its TTFT.
+  static std::string field_text(const std::vector<turn_figures>& turns) {
+    std::vector<std::string> parts;
+    parts.reserve(turns.size());
+    for (const turn_figures& each : turns) parts.push_back(field_text(each.turn) + ':' + field_text(each.ttft_ms));
+    return join(parts, " ");
+  }
+
   static std::string field_text(const std::vector<warning>& warnings) {
     std::string text;
     for (const warning& doubt : warnings)

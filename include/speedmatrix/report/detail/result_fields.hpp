@@ -2,6 +2,8 @@
 
 #include <array>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 
 #include "speedmatrix/core/detail/plan_settings.hpp"
 #include "speedmatrix/core/request.hpp"
@@ -59,6 +61,13 @@ void visit_fields(record_of<gpu_usage> auto& gpu, auto& field) {
   field("mean_memory_clock_mhz", gpu.mean_memory_clock_mhz);
 }
 
+void visit_fields(record_of<turn_figures> auto& figures, auto& field) {
+  field("turn", figures.turn, key_rule::required);
+  field("requests", figures.requests);
+  field("ttft_ms", figures.ttft_ms, key_rule::required);
+  field("prompt_tokens", figures.prompt_tokens);
+}
+
 void visit_fields(record_of<decode_cell> auto& cell, auto& field) {
   field("context", cell.context, key_rule::required);
   field("concurrency", cell.concurrency, key_rule::zero_is_null);
@@ -111,6 +120,17 @@ void visit_fields(record_of<decode_cell> auto& cell, auto& field) {
   field("skipped_requests", cell.skipped_requests);
   field("requests_per_second", cell.requests_per_second);
   field("arrivals_per_second", cell.arrivals_per_second);
+  field("speed_up", cell.speed_up);
+  field("injected_tokens", cell.injected_tokens);
+  field("ideal_cache_hit_share", cell.ideal_cache_hit_share);
+  field("first_turn_ttft_ms", cell.first_turn_ttft_ms);
+  field("later_turn_ttft_ms", cell.later_turn_ttft_ms);
+  field("turns", cell.turns);
+  field("injected_ttft_ms", cell.injected_ttft_ms);
+  field("alone_ttft_ms", cell.alone_ttft_ms);
+  field("decode_share_during_prefill", cell.decode_share_during_prefill);
+  field("slice_arrivals_per_second", cell.slice_arrivals_per_second);
+  field("slice_requests_in_flight", cell.slice_requests_in_flight);
 }
 
 /// The plan and its parts have their keys in plan_settings.hpp.
@@ -123,6 +143,32 @@ void visit_fields(has_settings auto& settings, auto& field) {
 void visit_fields(record_of<prompt_set> auto& prompts, auto& field) {
   field("name", prompts.name);
   field("digest", prompts.digest);
+}
+
+void visit_fields(record_of<distribution> auto& values, auto& field) {
+  field("kind", values.kind, key_rule::required);
+  field("mean", values.mean, key_rule::required);
+  field("spread", values.spread);
+}
+
+void visit_fields(record_of<shared_trace> auto& trace, auto& field) {
+  request_trace named{.name = trace->name, .digest = trace->digest, .format = trace->format};
+  field("name", named.name);
+  field("digest", named.digest);
+  field("format", named.format);
+  if constexpr (!std::is_const_v<std::remove_reference_t<decltype(trace)>>) trace = std::move(named);
+}
+
+void visit_fields(record_of<trace_summary> auto& trace, auto& field) {
+  field("requests", trace.requests);
+  field("span_seconds", trace.span_seconds);
+  field("prompt_tokens_p50", trace.prompt_tokens_p50);
+  field("prompt_tokens_p99", trace.prompt_tokens_p99);
+  field("output_tokens_p50", trace.output_tokens_p50);
+  field("output_tokens_p99", trace.output_tokens_p99);
+  field("ideal_cache_hit_share", trace.ideal_cache_hit_share);
+  field("too_long", trace.too_long);
+  field("without_tokens", trace.without_tokens);
 }
 
 void visit_fields(record_of<hardware_info> auto& hardware, auto& field) {
@@ -166,6 +212,7 @@ void visit_fields(record_of<run_info> auto& run, auto& field) {
   field("ttft_cached", run.ttft_cached);
   field("notes", run.notes);
   field("conversations_sent", run.conversations_sent);
+  field("trace", run.trace);
 }
 
 void visit_fields(record_of<sweep_result> auto& measured, auto& field) {

@@ -20,9 +20,7 @@ inline std::string row_fault(const prefill_point& point) {
 
 inline std::string row_fault(const decode_cell& cell) {
   if (cell.context < 0) return "has a negative context";
-  if (cell.request_rate ? *cell.request_rate <= 0 || cell.concurrency < 0 : cell.concurrency <= 0) {
-    return "needs a concurrency or a request_rate above 0";
-  }
+  if (!has_a_load(cell)) return "needs a concurrency or a request_rate above 0, or for a trace a speed_up";
   for (const auto& figure : {cell.total_tokens_per_second, cell.per_request_tokens_per_second, cell.ttft_ms,
                              cell.time_between_tokens_ms, cell.measured_seconds}) {
     if (figure.value_or(0) < 0) return "has a negative figure";
@@ -47,7 +45,7 @@ result<void> check_and_sort(std::vector<Row>& rows, const std::string& name, Key
 inline result<void> check_and_sort_rows(sweep_result& measured) {
   auto checked = check_and_sort(measured.prefill, "prefill", [](const prefill_point& point) { return point.context; });
   if (!checked) return checked;
-  return check_and_sort(measured.decode, "decode", [](const decode_cell& cell) { return cell.key(); });
+  return check_and_sort(measured.decode, "decode", [](const decode_cell& cell) { return cell.identity(); });
 }
 
 }  // namespace speedmatrix::detail

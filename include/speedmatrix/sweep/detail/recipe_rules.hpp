@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cmath>
 #include <memory>
 #include <set>
 #include <stdexcept>
@@ -37,9 +36,7 @@ inline result<void> check_sweep(plan wanted, const std::vector<workload_recipe>&
 inline result<void> check_columns(const plan& fitted, const std::vector<workload_recipe>& all) {
   for (const workload_recipe& recipe : all) {
     for (const decode_cell& column : recipe.columns ? recipe.columns(fitted) : concurrency_columns(fitted)) {
-      const double rate = column.request_rate.value_or(0);
-      if (column.request_rate ? !std::isfinite(rate) || rate <= 0 || column.concurrency < 0 : column.concurrency <= 0)
-        return recipe_error(recipe, "has a column without a concurrency or a rate above 0");
+      if (!has_a_load(column)) return recipe_error(recipe, "has a column without a concurrency or a rate above 0");
     }
   }
   return {};

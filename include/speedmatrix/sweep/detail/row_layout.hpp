@@ -137,8 +137,8 @@ class row_layout {
         for (const std::int64_t context : settings_.contexts) all.push_back(planned_cell(recipe, column, context));
       }
     }
-    std::sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.key() < b.key(); });
-    const auto is_same_row = [](const auto& a, const auto& b) { return a.key() == b.key(); };
+    std::sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.identity() < b.identity(); });
+    const auto is_same_row = [](const auto& a, const auto& b) { return a.identity() == b.identity(); };
     all.erase(std::unique(all.begin(), all.end(), is_same_row), all.end());
     return all;
   }

@@ -30,15 +30,17 @@ class run_record {
   /// The row of that cell, which is added if it is new.
   decode_cell& row_of(const decode_cell& cell) {
     const auto place = std::lower_bound(data.decode.begin(), data.decode.end(), cell,
-                                        [](const auto& a, const auto& b) { return a.key() < b.key(); });
-    return place != data.decode.end() && place->key() == cell.key() ? *place : *data.decode.insert(place, cell);
+                                        [](const auto& a, const auto& b) { return a.identity() < b.identity(); });
+    return place != data.decode.end() && place->identity() == cell.identity() ? *place
+                                                                              : *data.decode.insert(place, cell);
   }
 
   /// Gives a cell its final row.
   void finish(const decode_cell& cell) {
     row_of(cell) = cell;
     if (cell.status == cell_status::over_capacity && over_capacity_within(cell) == nullptr)
-      over_capacity_.insert(std::ranges::upper_bound(over_capacity_, cell.key(), {}, &decode_cell::key), cell);
+      over_capacity_.insert(std::ranges::upper_bound(over_capacity_, cell.identity(), {}, &decode_cell::identity),
+                            cell);
   }
 
   /// The first finished cell that was over capacity and asked no more than this one, or null.
