@@ -214,7 +214,7 @@ TEST(SweepPage, ShowsGapsAndOutcomesAndSaysWhichPercentilesAreOfMeans) {
   EXPECT_THAT(page, HasSubstr("| 10.0 ms | 250.0 ms | 260.5 ms | 2,010.0 ms | 16.1 ms | 16.2 ms |"));
   EXPECT_THAT(page, HasSubstr("| Open loop 1K × 2.5/s | 2.40 | 2.60 | 3 | 0 | 2 |"));
   EXPECT_THAT(page, HasSubstr("| My load 1K × 4 | — | — | 0 | 1 | 0 |"));
-  EXPECT_THAT(drawn(measured, "csv"), HasSubstr(",10,250,260.5,2010,3,0,2,2.4,2.6\n"));
+  EXPECT_THAT(drawn(measured, "csv"), HasSubstr(",10,250,260.5,2010,3,0,2,2.4,2.6,"));
 }
 
 }  // namespace speedmatrix::sweep_page_test

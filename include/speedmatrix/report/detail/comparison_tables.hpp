@@ -140,11 +140,8 @@ inline page_section carried_section(const comparison& both, const mode_cells& be
     if (!later_rows.contains(context)) continue;
     const carried_load was = load_carried(both.baseline, row);
     const carried_load now = load_carried(both.candidate, later_rows.at(context));
-    table.rows.push_back({{label(context)},
-                          {carried_text(was, before.open_loop)},
-                          {bound_text(was)},
-                          {carried_text(now, after.open_loop)},
-                          {bound_text(now)}});
+    table.rows.push_back(
+        {{label(context)}, {carried_text(was)}, {bound_text(was)}, {carried_text(now)}, {bound_text(now)}});
   }
   const std::string target = target_text(*both.baseline.run.settings.slo);
   const bool same = target == target_text(*both.candidate.run.settings.slo);

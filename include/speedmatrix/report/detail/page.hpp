@@ -77,6 +77,7 @@ struct page_table {
   std::string detail_name{};     ///< What the cells' second lines are, such as "TTFT".
   bool matrix{false};            ///< All columns but the first are alike.
   bool headline{false};          ///< What the reader came for, which a format may repeat.
+  std::string columns_title{};   ///< What the headings of a matrix count, such as "Requests at once".
 };
 
 struct chart_point {
@@ -156,6 +157,7 @@ struct page {
   std::vector<page_highlight> highlights{};
   std::vector<page_section> sections{};
   bool simulated{false};  ///< Then the first banner says so.
+  std::string answer{};   ///< What the reader came to learn, in a sentence or two. The page opens with it.
 
   /// A section with no block is left out.
   void add(page_section section) {

@@ -77,7 +77,7 @@ void for_each_placed_row(const sweep_result& measured, const context_labels& lab
   for (const mode_cells& mode : modes) {
     const std::string prefix = mode.cell_prefix(modes.size());
     for (const decode_cell* cell : mode.cells) {
-      visit({prefix + label(cell->context), " × ", load_label(load_of(*cell))}, *cell);
+      visit({prefix + label(row_of(*cell)), load_link(load_of(*cell)), load_label(load_of(*cell))}, *cell);
     }
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -14,6 +15,7 @@
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
+#include "speedmatrix/report/detail/load_labels.hpp"
 #include "speedmatrix/report/detail/page.hpp"
 #include "speedmatrix/report/matrix_table.hpp"
 
@@ -41,25 +43,21 @@ class context_labels {
     return context < std::int64_t{1} << 53U ? grouped(context) : std::to_string(context);
   }
 
+  std::string operator()(const matrix_row& row) const { return (*this)(row.context) + injection_label(row); }
+
  private:
   std::map<std::string, std::set<std::int64_t>> sharers_;
 };
 
-/// A column of a matrix: a concurrency or an arrival rate.
-using load_level = std::pair<int, std::optional<double>>;
-
-inline load_level load_of(const decode_cell& cell) { return {cell.concurrency, cell.request_rate}; }
-
-inline double load_size(const decode_cell& cell) { return cell.request_rate.value_or(cell.concurrency); }
-
-/// "16" or "2.5/s"
-inline std::string load_label(const load_level& load) {
-  return load.second ? compact(*load.second) + "/s" : grouped(load.first);
+/// "8K × 16", "8K (32K injected) × 4" or "8,058 at 2× speed"
+inline std::string cell_label(const decode_cell& cell, const context_labels& label) {
+  return label(row_of(cell)) + load_link(load_of(cell)) + load_label(load_of(cell));
 }
 
-/// "8K × 16"
-inline std::string cell_label(const decode_cell& cell, const context_labels& label) {
-  return label(cell.context) + " × " + load_label(load_of(cell));
+/// "573 ms", "12.4 s", "83 s"
+inline std::string format_time(std::optional<double> milliseconds, int decimals = 0) {
+  if (!(milliseconds >= 9'999.5) || !std::isfinite(*milliseconds)) return format_milliseconds(milliseconds, decimals);
+  return format_figure(*milliseconds / 1000, *milliseconds < 19'950 ? 1 : 0) + " s";
 }
 
 inline std::string format_share(std::optional<double> share) {
@@ -77,15 +75,17 @@ inline std::string mode_title(std::string_view mode) {
 /// The cells of one mode, in the result's order. It points into that result.
 struct mode_cells {
   std::string title{};
-  bool open_loop{false};
+  std::string row_heading{"Context"};
   std::vector<const decode_cell*> cells{};
+
+  const load_kind& kind() const { return cells.empty() ? load_kinds::requests : kind_of(*cells.front()); }
 
   /// What goes before a cell's name, where a page has several modes. Sustained decode needs none.
   std::string cell_prefix(std::size_t modes) const {
     return modes > 1 && title != mode_title(load_mode::sustained) ? title + ' ' : "";
   }
 
-  std::string load_heading() const { return open_loop ? "Arrivals" : "Requests at once"; }
+  std::string load_heading() const { return kind().heading; }
 
   std::set<load_level> loads() const {
     std::set<load_level> found;
@@ -93,19 +93,26 @@ struct mode_cells {
     return found;
   }
 
-  std::map<std::int64_t, std::vector<const decode_cell*>> by_context() const {
-    std::map<std::int64_t, std::vector<const decode_cell*>> rows;
-    for (const decode_cell* cell : cells) rows[cell->context].push_back(cell);
+  /// Each size of injected prompt has a row of its own.
+  std::map<matrix_row, std::vector<const decode_cell*>> by_context() const {
+    std::map<matrix_row, std::vector<const decode_cell*>> rows;
+    for (const decode_cell* cell : cells) rows[row_of(*cell)].push_back(cell);
     return rows;
   }
 };
+
+/// What a cell's context is the length of.
+inline std::string context_heading(const decode_cell& cell, const plan& settings) {
+  if (cell.speed_up || settings.prompt_lengths) return "Median prompt";
+  return &kind_of(cell) == &load_kinds::users ? "First prompt" : "Context";
+}
 
 /// Sustained decode first, then the other modes by name.
 inline std::vector<mode_cells> cells_by_mode(const sweep_result& measured) {
   std::map<std::pair<bool, std::string>, mode_cells> modes;
   for (const decode_cell& cell : measured.decode) {
     mode_cells& mode = modes[{cell.mode != load_mode::sustained, cell.mode}];
-    if (mode.cells.empty()) mode = {mode_title(cell.mode), cell.request_rate.has_value()};
+    if (mode.cells.empty()) mode = {mode_title(cell.mode), context_heading(cell, measured.run.settings)};
     mode.cells.push_back(&cell);
   }
   std::vector<mode_cells> ordered;

@@ -52,8 +52,7 @@ std::vector<chart_series> context_series(const mode_cells& mode, const context_l
 
 inline chart_axis load_axis(const mode_cells& mode) {
   chart_axis axis{mode.load_heading(), true};
-  for (const load_level& load : mode.loads())
-    axis.ticks.push_back({load.second.value_or(load.first), load_label(load)});
+  for (const load_level& load : mode.loads()) axis.ticks.push_back({load.size(), load_label(load)});
   return axis;
 }
 

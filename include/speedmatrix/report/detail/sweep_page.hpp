@@ -32,9 +32,8 @@ inline std::string axes_summary(const sweep_result& measured, const std::vector<
   std::vector<std::string> parts;
   for (const mode_cells& mode : modes) {
     const auto loads = mode.loads();
-    const std::string columns = was_searched(measured, mode)
-                                    ? "a search of concurrency"
-                                    : counted(loads.size(), mode.open_loop ? "arrival rate" : "concurrency level");
+    const std::string columns = was_searched(measured, mode) ? std::string("a search of ") + mode.kind().quantity
+                                                             : counted(loads.size(), mode.kind().level);
     parts.push_back((modes.size() > 1 ? mode.title + ": " : "") + counted(mode.by_context().size(), "context") +
                     span(label(mode.cells.front()->context), label(mode.cells.back()->context)) + " × " + columns +
                     span(load_label(*loads.begin()), load_label(*loads.rbegin())));
@@ -101,8 +100,7 @@ inline void add_prefill(page& report, const sweep_result& measured, const contex
 }
 
 inline std::string matrix_axes(const mode_cells& mode) {
-  return std::string("rows are context length, columns are ") +
-         (mode.open_loop ? "requests arriving a second." : "simultaneous requests.");
+  return "rows are " + lower_case(mode.row_heading) + " length, columns are " + mode.kind().columns + '.';
 }
 
 inline void add_matrix(page& report, const sweep_result& measured, const mode_cells& mode,

@@ -26,13 +26,13 @@ inline bool is_sparse(const mode_cells& mode) {
 }
 
 inline bool was_searched(const sweep_result& measured, const mode_cells& mode) {
-  return measured.run.settings.search && !mode.open_loop;
+  return measured.run.settings.search && !mode.cells.empty();
 }
 
 /// Contexts × loads, with `draw(cell)` in each place that has one.
 template <class Draw>
 page_table load_matrix(const mode_cells& mode, const context_labels& label, Draw draw) {
-  page_table table{.columns = {{"Context", true}}, .matrix = true};
+  page_table table{.columns = {{mode.row_heading, true}}, .matrix = true, .columns_title = mode.load_heading()};
   std::map<load_level, std::size_t> column_of;
   for (const load_level& load : mode.loads()) {
     column_of[load] = table.columns.size();
@@ -49,9 +49,10 @@ page_table load_matrix(const mode_cells& mode, const context_labels& label, Draw
 /// The same cells, one a row.
 template <class Draw>
 page_table load_list(const mode_cells& mode, const context_labels& label, std::string heading, Draw draw) {
-  page_table table{.columns = {{"Context", true}, {mode.load_heading()}, {std::move(heading)}}, .label_columns = 2};
+  page_table table{.columns = {{mode.row_heading, true}, {mode.load_heading()}, {std::move(heading)}},
+                   .label_columns = 2};
   for (const decode_cell* cell : mode.cells) {
-    table.rows.push_back({{label(cell->context)}, {load_label(load_of(*cell))}, draw(*cell)});
+    table.rows.push_back({{label(row_of(*cell))}, {load_label(load_of(*cell))}, draw(*cell)});
   }
   return table;
 }
@@ -142,18 +143,20 @@ inline page_table all_measurements_table(const sweep_result& measured, const con
         {{"Prefill"}, {label(point.context)}, {"1"}, status_cell(point), {format_short(shown.tokens_per_second)}});
     append_measurements(table.rows.back(), {.ttft_ms = shown.ttft_ms, .completed_requests = shown.samples});
   }
+  std::vector<std::string> loads;
   for (const mode_cells& mode : cells_by_mode(measured)) {
-    if (mode.open_loop) table.columns[2].heading = "Requests at once or a second";
+    if (std::ranges::count(loads, mode.load_heading()) == 0) loads.push_back(mode.load_heading());
     for (const decode_cell* cell : mode.cells) {
       const decode_cell shown = is_valid_row(*cell) ? *cell : decode_cell{};
       table.rows.push_back({{mode.title},
-                            {label(cell->context)},
+                            {label(row_of(*cell))},
                             {load_label(load_of(*cell))},
                             status_cell(*cell),
                             {format_figure(shown.total_tokens_per_second)}});
       append_measurements(table.rows.back(), shown);
     }
   }
+  if (!loads.empty()) table.columns[2].heading = capitalized(lower_case(join(loads, " or ")));
   return table;
 }
 

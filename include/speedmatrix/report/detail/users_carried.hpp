@@ -27,6 +27,7 @@ struct carried_load {
   const decode_cell* best{nullptr};  ///< The highest cell that meets the target, below `bound`.
   std::optional<load_bound> bound{};
   bool unsteady{false};  ///< A cell above `best` gave no verdict because its load was still building up.
+  const load_kind* kind{&load_kinds::requests};
 };
 
 /// The first concurrency that the server can't hold at `context`, where it says so.
@@ -54,19 +55,22 @@ inline std::string cause_of_miss(const decode_cell& cell, const service_target& 
 /// `row` is one context's cells by rising load.
 inline carried_load load_carried(const sweep_result& measured, const std::vector<const decode_cell*>& row) {
   const service_target& target = *measured.run.settings.slo;
-  carried_load found;
+  carried_load found{.kind = &kind_of(*row.front())};
   for (const decode_cell* cell : row) {
     if (const std::string cause = cause_of_miss(*cell, target); !cause.empty()) {
       found.bound = {load_size(*cell), cause};
       break;
     }
     if (meets_target(*cell, target)) {
-      found = {.best = cell};
+      found = {.best = cell, .kind = found.kind};
     } else if (has_warning(*cell, "not_steady")) {
       found.unsteady = true;
     }
   }
-  if (row.front()->request_rate) return found;
+  // Users who think between turns hold no place in the server, so its limits don't bound their number.
+  const auto& chat = measured.run.settings.conversation;
+  if (!found.kind->is_count() || (found.kind == &load_kinds::users && chat && chat->think_time > nanoseconds{}))
+    return found;
 
   const auto limit = server_bound(measured, row.front()->context);
   const double best = found.best != nullptr ? load_size(*found.best) : 0;
@@ -76,13 +80,16 @@ inline carried_load load_carried(const sweep_result& measured, const std::vector
   return found;
 }
 
-inline std::string carried_text(const carried_load& found, bool open_loop) {
-  const auto amount = [open_loop](double load) { return open_loop ? compact(load) + "/s" : format_figure(load, 0); };
+inline std::string carried_text(const carried_load& found) {
+  const load_kind& kind = *found.kind;
+  const auto amount = [&](double load) { return kind.is_count() ? format_figure(load, 0) : compact(load) + kind.unit; };
   const double best = found.best != nullptr ? load_size(*found.best) : 0;
   if (!found.bound) return found.best != nullptr ? "at least " + amount(best) : "not known";
-  const double most = open_loop ? found.bound->load : found.bound->load - 1;
+  const double most = found.bound->load - (kind.is_count() ? 1 : 0);
   if (most <= best) return amount(best);
-  if (found.best == nullptr) return "fewer than " + amount(found.bound->load);
+  if (found.best == nullptr)
+    return (kind.is_count() || found.kind == &load_kinds::arrivals ? "fewer than " : "less than ") +
+           amount(found.bound->load);
   return "between " + amount(best) + " and " + amount(most);
 }
 
@@ -91,23 +98,21 @@ inline std::string bound_text(const carried_load& found) {
   return found.unsteady ? "too short a warm-up" : "nothing that was tried";
 }
 
-inline std::string carried_title(const mode_cells& mode) {
-  return mode.title + (mode.open_loop ? ": what rate it carries" : ": how many users it carries");
-}
+inline std::string carried_title(const mode_cells& mode) { return mode.title + ": " + mode.kind().question; }
 
 /// `measured` has a service target.
 inline page_table users_carried_table(const sweep_result& measured, const mode_cells& mode,
                                       const context_labels& label) {
   page_table table{.headline = true};
-  table.columns = {{"Context", true},    {mode.open_loop ? "Arrivals carried" : "Users carried", true},
-                   {"Bounded by", true}, {"Shown at"},
-                   {"Met the target"},   {"Goodput tok/s"}};
+  table.columns = {{mode.row_heading, true}, {mode.kind().carried, true},
+                   {"Bounded by", true},     {"Shown at"},
+                   {"Met the target"},       {"Goodput tok/s"}};
   for (const auto& [context, row] : mode.by_context()) {
     const carried_load found = load_carried(measured, row);
     const bool met = found.best != nullptr;
     const std::string none(no_figure);
     table.rows.push_back({{label(context)},
-                          {carried_text(found, mode.open_loop)},
+                          {carried_text(found)},
                           {bound_text(found)},
                           {met ? marked(*found.best, load_label(load_of(*found.best))) : none},
                           {met ? format_share(found.best->slo_share) : none},
