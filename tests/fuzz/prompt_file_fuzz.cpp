@@ -33,6 +33,16 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     require(!nlohmann::json(prompts->text).dump().empty());  // Throws on bad UTF-8.
     for (const std::string& messages : prompts->conversations)
       require(nlohmann::json::parse(messages).at(0).contains("role"));
+    require(prompts->extras.size() == prompts->conversations.size());
+    for (const conversation_extras& extras : prompts->extras) {
+      require(extras.max_tokens.value_or(1) > 0);
+      for (const follow_up& next : extras.follow_ups) require(!next.text.empty() && next.max_tokens.value_or(1) > 0);
+    }
+    if (const auto questions = drop_answers(*prompts)) {
+      for (const std::string& messages : questions->conversations)
+        require(nlohmann::json::parse(messages).back().at("role") != "assistant");
+      require(drop_answers(*questions).value() == *questions);
+    }
     require(parse_prompt_file(saved_on_windows(detail::decode_text(bytes).value()), name).value() == *prompts);
   }
   return 0;

@@ -85,8 +85,8 @@ TEST(prompt_file, a_bad_line_is_named_by_its_number) {
   EXPECT_EQ(refusal(start + "{\"prompt\": \"cut"), "p.jsonl: line 4 is not valid JSON: it ends too soon");
   EXPECT_EQ(refusal(start + R"([{"role":"user","content":"a"},{"content":"b"}])"),
             "p.jsonl: line 4, message 2 has no \"role\"");
-  for (const char* line : {R"({"text": "a"})", R"({"messages": []})", R"({"messages": "a"})", R"({"prompt": 5})",
-                           R"({"role": "user"})", "null", "[]", "[1e999]", "{\"prompt\": \"\xFF\"}", R"("\ud800")"})
+  for (const char* line : {R"({"title": "a"})", R"({"messages": []})", R"({"messages": "a"})", R"({"prompt": 5})",
+                           R"({"role": "user"})", "null", "[]", "[1e999]", "{\"prompt\": \"\xFF\"}"})
     EXPECT_THAT(refusal(start + line), StartsWith("p.jsonl: line 4")) << line;
 }
 

@@ -155,7 +155,7 @@ TEST_F(Conversations, WhatALineHoldsIsSentOrNamed) {
   const json second = sent().at(1).body;
   EXPECT_EQ(first["messages"][0], (json{{"role", "system"}, {"content", "Be brief."}}));
   EXPECT_EQ(first["tools"], tools);
-  EXPECT_EQ(first["max_tokens"], 280);
+  EXPECT_EQ(first["max_tokens"], 300);
   EXPECT_FALSE(first.contains("id") || second.contains("tools"));
   EXPECT_EQ(second["max_tokens"], 300);
   EXPECT_EQ(second["top_p"], 0.5);
@@ -163,17 +163,46 @@ TEST_F(Conversations, WhatALineHoldsIsSentOrNamed) {
   EXPECT_EQ(second["model"], "mock");
   EXPECT_THAT(result.run.notes, IsSupersetOf({HasSubstr(R"(are not sent: "id", "model".)"),
                                               HasSubstr(R"(replaces these keys of chats.jsonl: "temperature".)"),
-                                              HasSubstr("For 1 of them it is lowered to --max-tokens, 300.")}));
+                                              HasSubstr("of 2 conversations, which the plan's own replaces.")}));
 }
 
 TEST_F(Conversations, AReplyThatFillsItsLinesOwnLimitIsNotShort) {
   std::string file;
   for (std::size_t i = 0; i < 100; ++i) file += json{{"prompt", text_of(i)}, {"max_tokens", 50}}.dump() + '\n';
   use(file);
+  settings.max_tokens.reset();
   settings.concurrency = {1};
   const decode_cell cell = server.measure(settings).decode.at(0);
   EXPECT_EQ(cell.request_latency_ms, 1500.0);
   EXPECT_THAT(warning_codes(cell), Not(Contains("short_output")));
+}
+
+TEST_F(Conversations, ALinesLengthHoldsEvenAboveTheUsualLimitUnlessThePlanGivesOne) {
+  use(R"({"prompt": "a", "output_tokens": 5000}
+         {"prompt": "b"})");
+  settings.concurrency = {2};
+  settings.max_tokens.reset();
+  const sweep_result own = server.measure(settings);
+  EXPECT_EQ(sent().at(0).max_tokens, 5000);
+  EXPECT_EQ(sent().at(1).max_tokens, 4096);
+  settings.max_tokens = 4096;
+  EXPECT_THAT(server.try_sweep(settings, {.resume_from = own}).error().message, HasSubstr("its own output limits"));
+}
+
+TEST_F(Conversations, CapacityIsPlannedWithTheLinesUsualLength) {
+  use(R"([{"text": "a", "output_length": 9}, {"text": "b", "output_length": 40}, {"text": "c", "output_length": 40000}])");
+  settings.max_tokens.reset();
+  EXPECT_EQ(server.measure(settings, {.dry_run = true}).run.settings.max_tokens, 40);
+}
+
+TEST_F(Conversations, NotesSayWhatOfADatasetIsNotSent) {
+  use(R"([{"conversations": []}, {"messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}]},
+          {"turns": ["a", "b"]}])");
+  EXPECT_THAT(server.measure(settings, {.dry_run = true}).run.notes,
+              IsSupersetOf({HasSubstr("are left out: 1 without a user's message, at entry 1."),
+                            HasSubstr("the assistant's in 1 conversation, and is sent as it is"),
+                            HasSubstr("first question is sent of 1 conversation with more")}));
+  EXPECT_EQ(detail::conversation_list(*settings.prompts, {}).name_of({0}), "entry 2 of chats.jsonl");
 }
 
 TEST_F(Conversations, ALineTooLongForTheModelIsSkippedCountedAndNamed) {

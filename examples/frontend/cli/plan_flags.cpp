@@ -20,7 +20,7 @@ namespace speedmatrix::frontend {
 namespace {
 
 result<prompt_set> read_prompt_file(std::string_view path) {
-  const result<std::string> bytes = read_file(std::string(path));
+  const result<std::string> bytes = read_file(std::string(path), 1024);  // ShareGPT has some 700 MB.
   if (!bytes) return bytes.error();
   return parse_prompt_file(*bytes, std::string(path.substr(path.rfind('/') + 1)));
 }

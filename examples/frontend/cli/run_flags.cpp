@@ -79,6 +79,16 @@ flag_group connection_group(run_flags& flags) {
           listing::full};
 }
 
+flag_group requests_group(run_flags& flags) {
+  return {help_section::requests,
+          {{"--drop-answers",
+            "",
+            "Don't send the answer that ends a line of --prompts",
+            sets(flags.drops_answers, true),
+            {.needs = "--prompts"}}},
+          listing::full};
+}
+
 flag_group trace_group(run_flags& flags) {
   constexpr flag_rules only_load{
       .excludes =
@@ -160,14 +170,10 @@ flag_group host_group(run_request& request) {
 
 std::vector<flag_group> run_flag_groups(run_flags& flags) {
   run_request& request = flags.request;
-  std::vector<flag_group> groups{server_group(flags),
-                                 {.title = help_section::matrix},
-                                 {.title = help_section::workload},
-                                 output_group(request),
-                                 connection_group(flags),
-                                 {.title = help_section::requests, .listed = listing::full},
-                                 trace_group(flags),
-                                 added_burst_group(flags)};
+  std::vector<flag_group> groups{
+      server_group(flags),   {.title = help_section::matrix}, {.title = help_section::workload},
+      output_group(request), connection_group(flags),         requests_group(flags),
+      trace_group(flags),    added_burst_group(flags)};
   add_plan_flags(request.settings, groups);
   groups.insert(groups.end(),
                 {capacity_group(flags), facts_group(request), host_group(request), llm_inference_bench_flags(flags)});

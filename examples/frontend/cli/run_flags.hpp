@@ -19,6 +19,7 @@ struct run_flags {
   std::optional<int> port{};
   std::string api_key_file{};
   std::string trace_path{};
+  bool drops_answers{false};
   kv_inputs geometry{};
 
   bool run_burst{false};

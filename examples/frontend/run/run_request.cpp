@@ -10,6 +10,7 @@
 #include "frontend/host/files.hpp"
 #include "speedmatrix/core/detail/decode_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/input/prompt_file.hpp"
 
 namespace speedmatrix::frontend {
 namespace {
@@ -78,6 +79,15 @@ result<void> choose_loads(run_flags& flags, const given_flags& given) {
   return {};
 }
 
+result<void> drop_recorded_answers(run_flags& flags, const given_flags& /*given*/) {
+  std::optional<prompt_set>& prompts = flags.request.settings.prompts;
+  if (!flags.drops_answers || !prompts) return {};
+  result<prompt_set> questions = drop_answers(std::move(*prompts));
+  if (!questions) return usage_error("--drop-answers: " + questions.error().message);
+  prompts = std::move(*questions);
+  return {};
+}
+
 /// A name that `report` would read as a format must not get JSON.
 result<void> check_output_name(run_flags& flags, const given_flags& /*given*/) {
   const std::string format = chosen_format("", flags.request.output.path);
@@ -114,8 +124,8 @@ result<void> find_capacity(run_flags& flags, const given_flags& /*given*/) {
 
 result<run_request> make_run_request(run_flags flags, const given_flags& given) {
   if (const auto known = check_report_format(flags.request.format); !known) return known.error();
-  for (const auto step :
-       {choose_server, find_api_key, choose_loads, protect_inputs, check_output_name, find_capacity}) {
+  for (const auto step : {choose_server, find_api_key, choose_loads, drop_recorded_answers, protect_inputs,
+                          check_output_name, find_capacity}) {
     if (const result<void> done = step(flags, given); !done) return done.error();
   }
   flags.request.format = detail::lower_case(flags.request.format);

@@ -81,14 +81,25 @@ struct service_target {
   bool operator==(const service_target&) const = default;
 };
 
+/// A later message of a recorded conversation's user, which follows the server's reply to the one before.
+struct follow_up {
+  std::string text{};
+  std::optional<int> max_tokens{};
+  std::optional<std::string> fields{};  ///< In place of the conversation's.
+
+  bool operator==(const follow_up&) const = default;
+};
+
 /// What a prompt file gives beside one conversation's messages.
 struct conversation_extras {
   std::size_t line{0};              ///< Counts from 1, for messages. It is layout, so it is not compared.
   std::string fields{};             ///< A JSON object whose members go into the request, such as "tools". May be empty.
-  std::optional<int> max_tokens{};  ///< Lowers the plan's output limit.
+  std::optional<int> max_tokens{};  ///< The output limit, unless the plan gives one.
+  std::vector<follow_up> follow_ups{};  ///< Sent only where the plan has conversations.
+  std::size_t entry{0};  ///< Like `line`, among the file's entries, of which some may have been left out.
 
   bool operator==(const conversation_extras& other) const {
-    return fields == other.fields && max_tokens == other.max_tokens;
+    return fields == other.fields && max_tokens == other.max_tokens && follow_ups == other.follow_ups;
   }
 };
 
@@ -100,6 +111,8 @@ struct prompt_set {
   std::vector<std::string> conversations{};   ///< Each a JSON array of chat messages, sent as it is.
   std::vector<conversation_extras> extras{};  ///< One for each conversation, or none.
   std::vector<std::string> unsent_keys{};     ///< Those of the file that are in neither. The run's notes name them.
+  std::vector<std::string> left_out{};  ///< For the notes too: how many entries could not be used, for each cause.
+  bool sets_output_limits{false};       ///< In a result: conversations went with their own `max_tokens`.
 
   bool operator==(const prompt_set&) const = default;
 };

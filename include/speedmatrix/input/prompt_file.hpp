@@ -1,24 +1,26 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "speedmatrix/core/detail/decode_text.hpp"
-#include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/plan.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/input/detail/conversations.hpp"
 #include "speedmatrix/input/detail/trace_signs.hpp"
+#include "speedmatrix/json/detail/standard_form.hpp"
 
 namespace speedmatrix {
 
 /// Reads the user's prompts: plain text, or conversations as JSON Lines or one JSON array. A conversation is
-/// {"messages": […]}, a bare array of messages, one {"role": …, "content": …}, or {"prompt": "…"}. Its "system",
-/// "max_tokens", "tools" and sampling fields are kept, and other keys are listed as unsent. A trace or a table is
+/// {"messages": […]}, a bare array of messages, one {"role": …, "content": …}, or {"prompt": "…"}; or it is an entry of
+/// ShareGPT, Alpaca, an OpenAI batch, vllm bench, AIPerf or GuideLLM, whose answers are not kept. Its system message,
+/// output length, "tools" and sampling fields are kept, and other keys are listed as unsent. A trace or a table is
 /// refused.
 ///
 /// Encoding, line ends and the layout of JSON change neither the prompts nor their digest. `name` is the file's, which
@@ -27,12 +29,13 @@ inline result<prompt_set> parse_prompt_file(std::string_view bytes, std::string 
   const auto refuse = [&](const std::string& why) {
     return error{error_kind::bad_input, detail::printable(name) + ": " + why};
   };
-  const auto text = detail::decode_text(bytes);
+  auto text = detail::decode_text(bytes);
   if (!text) return refuse(text.error().message);
   if (detail::trimmed(*text).empty()) return refuse("the file is empty");
 
   prompt_set prompts;
   if (detail::holds_conversations(*text, name)) {
+    detail::replace_half_pairs(*text);
     result<prompt_set> read = detail::conversation_reader().read(*text);
     if (!read) return refuse(read.error().message);
     prompts = std::move(*read);
@@ -47,13 +50,37 @@ inline result<prompt_set> parse_prompt_file(std::string_view bytes, std::string 
     prompts.text = detail::trimmed(*text);
   }
   prompts.name = std::move(name);
-  std::uint64_t digest = detail::fingerprint(prompts.text);
-  for (std::size_t i = 0; i < prompts.conversations.size(); ++i) {
-    const conversation_extras& extras = prompts.extras[i];
-    const std::string limit = extras.max_tokens ? std::to_string(*extras.max_tokens) : "";
-    digest = detail::fingerprint(prompts.conversations[i] + extras.fields + limit, digest);
+  prompts.digest = detail::digest_of(prompts);
+  return prompts;
+}
+
+/// Takes off the assistant's messages in which conversations end, as those of a fine-tuning file do. One that is left
+/// without a user's message is left out. The digest changes if anything else does.
+inline result<prompt_set> drop_answers(prompt_set prompts) {
+  if (prompts.conversations.empty()) return prompts;
+  std::vector<std::string> conversations = std::exchange(prompts.conversations, {});
+  std::vector<conversation_extras> extras = std::exchange(prompts.extras, {});
+  extras.resize(conversations.size());
+  const auto is_users = [](const detail::json& message) {
+    return detail::json_view(detail::json_at(message, "role")) == "user";
+  };
+  std::string first_left_out;
+  for (std::size_t i = 0; i < conversations.size(); ++i) {
+    detail::json messages = detail::read_json(std::exchange(conversations[i], {})).value;
+    while (detail::ends_in_an_answer(messages)) messages.erase(messages.size() - 1);
+    if (std::any_of(messages.begin(), messages.end(), is_users)) {
+      prompts.conversations.push_back(messages.dump());
+      prompts.extras.push_back(std::move(extras[i]));
+    } else if (first_left_out.empty()) {
+      first_left_out = extras[i].line > 0 ? "line " + std::to_string(extras[i].line)
+                                          : "entry " + std::to_string(std::max(extras[i].entry, i + 1));
+    }
   }
-  prompts.digest = detail::hex_text(digest, 16);
+  if (prompts.conversations.empty())
+    return error{error_kind::bad_input, detail::printable(prompts.name) + ": no entry has a user's message"};
+  if (const std::size_t count = conversations.size() - prompts.conversations.size(); count > 0)
+    prompts.left_out.push_back(detail::left_out_text(count, detail::without_a_question, first_left_out));
+  prompts.digest = detail::digest_of(prompts);
   return prompts;
 }
 

@@ -256,7 +256,9 @@ struct as_prompts {
       rules.require(trimmed(conversation).starts_with('['), "a conversation must be a JSON array of messages");
     }
   }
-  static std::string text(const prompt_set& prompts) { return "file with digest " + prompts.digest; }
+  static std::string text(const prompt_set& prompts) {
+    return "file with digest " + prompts.digest + (prompts.sets_output_limits ? " and its own output limits" : "");
+  }
 };
 
 /// A record with a list of settings of its own, which check it.

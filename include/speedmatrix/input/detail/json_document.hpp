@@ -34,12 +34,16 @@ inline std::string json_line_problem(const json_fault& fault, std::string_view t
          likely_json_slip(text.substr(0, fault.offset), text.substr(fault.offset));
 }
 
+inline error json_file_error(const json_fault& fault, std::string_view text, std::size_t first_line = 1) {
+  return {error_kind::bad_input,
+          "line " + std::to_string(first_line + fault.line - 1) + ' ' + json_line_problem(fault, text)};
+}
+
 /// Parses JSON that starts on line `first_line` of a file. An error starts with the line of the fault: "line 3 …".
 inline result<json> parse_json_document(std::string_view text, std::size_t first_line = 1) {
   json_reading reading = read_json(text);
   if (!reading.fault) return std::move(reading.value);
-  return error{error_kind::bad_input, "line " + std::to_string(first_line + reading.fault->line - 1) + ' ' +
-                                          json_line_problem(*reading.fault, text)};
+  return json_file_error(*reading.fault, text, first_line);
 }
 
 }  // namespace speedmatrix::detail

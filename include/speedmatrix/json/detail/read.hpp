@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -44,11 +45,15 @@ struct json_reading {
   std::optional<json_fault> fault{};
 };
 
+/// Takes an element of the outermost array, and says whether to go on.
+using json_element_sink = std::function<bool(json)>;
+
 /// Hears nlohmann's SAX parser, and stops it at the limit on depth. A parser callback would be shorter, but with one
 /// the time for an array of objects grows with the square of its length.
 class json_builder {
  public:
-  json_builder(std::string_view text, json_reading& reading) : text_(text), reading_(reading) {}
+  json_builder(std::string_view text, json_reading& reading, json_element_sink sink = {})
+      : text_(text), reading_(reading), sink_(std::move(sink)) {}
 
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
@@ -76,22 +81,33 @@ class json_builder {
   }
 
  private:
-  bool add(json value) {
+  bool put(json value) {
+    if (sink_ && ++element_values_ > max_json_file_values) return fail({json_fault_kind::too_many_values});
     if (!open_.empty() && open_.back()->is_array()) place_ = &open_.back()->emplace_back();
     *place_ = std::move(value);
     return true;
   }
 
+  bool add(json value) { return put(std::move(value)) && end_value(); }
+
   bool open(json::value_t type) {
     if (open_.size() == max_json_depth) return fail({json_fault_kind::too_deep});
-    add(type);
+    if (!put(type)) return false;
     open_.push_back(place_);
     return true;
   }
 
   bool close() {
     open_.pop_back();
-    return true;
+    return end_value();
+  }
+
+  bool end_value() {
+    if (!sink_ || open_.size() != 1 || !reading_.value.is_array()) return true;
+    json element = std::move(reading_.value.back());
+    reading_.value.clear();
+    element_values_ = 0;
+    return sink_(std::move(element));
   }
 
   bool fail(const json_fault& fault) {
@@ -101,6 +117,8 @@ class json_builder {
 
   std::string_view text_;
   json_reading& reading_;
+  json_element_sink sink_;
+  std::size_t element_values_{0};
   json* place_{&reading_.value};  ///< Where the latest value went, or where a key's value will go.
   std::vector<json*> open_;       ///< Arrays and objects, the outermost first.
 };
@@ -137,6 +155,14 @@ inline json_reading read_json(std::string_view text, std::size_t max_values = ma
   json_builder builder(text, reading);
   json::sax_parse(text, &builder);
   return reading;
+}
+
+/// Reads an array of any length, of which only one element is in memory at a time. `text` has no zero byte.
+inline std::optional<json_fault> read_json_elements(std::string_view text, json_element_sink sink) {
+  json_reading reading;
+  json_builder builder(text, reading, std::move(sink));
+  json::sax_parse(text, &builder);
+  return reading.fault;
 }
 
 }  // namespace speedmatrix::detail

@@ -36,4 +36,14 @@ inline std::string to_standard_json(std::string_view text) {
   return standard;
 }
 
+/// The second of those mends alone, in place. Nothing moves, so a fault keeps its line and column.
+inline void replace_half_pairs(std::string& text) {
+  for (std::size_t at = text.find('\\'); at != std::string::npos;) {
+    const std::string_view rest = std::string_view(text).substr(at);
+    const code_point point = escaped_unit(rest) ? escaped_code_point(rest) : code_point{0, 2, true};
+    if (!point.valid) text.replace(at, point.size, "\\ufffd");
+    at = text.find('\\', at + point.size);
+  }
+}
+
 }  // namespace speedmatrix::detail

@@ -39,9 +39,7 @@ class dispatcher : load_control {
         limits_(log_.options.stall_timeout) {}
 
   /// For a prompt that comes with a limit of its own, before it is sent.
-  void lower_output_limit(std::size_t stream, int tokens) {
-    record_on(stream).max_tokens = std::min(record_on(stream).max_tokens, tokens);
-  }
+  void set_output_limit(std::size_t stream, int tokens) { record_on(stream).max_tokens = tokens; }
 
   void on_sent(std::size_t stream, time_point at) {
     const bool running = advance_to(at);

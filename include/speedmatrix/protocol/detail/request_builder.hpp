@@ -16,7 +16,7 @@ struct encoded_prompt {
   http_body json_text{};  ///< A JSON string, or for a conversation a JSON array of messages.
   bool is_conversation{false};
   std::shared_ptr<const std::string> fields{};  ///< More members of the request, as JSON with a comma after each.
-  std::optional<int> max_tokens{};              ///< Lowers the request's output limit.
+  std::optional<int> max_tokens{};              ///< The output limit, for a request that names none.
 };
 
 /// A request field that we can do without.

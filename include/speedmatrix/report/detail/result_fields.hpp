@@ -143,6 +143,7 @@ void visit_fields(has_settings auto& settings, auto& field) {
 void visit_fields(record_of<prompt_set> auto& prompts, auto& field) {
   field("name", prompts.name);
   field("digest", prompts.digest);
+  field("sets_output_limits", prompts.sets_output_limits);
 }
 
 void visit_fields(record_of<distribution> auto& values, auto& field) {

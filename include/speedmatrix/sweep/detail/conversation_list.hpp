@@ -14,6 +14,7 @@
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/plan.hpp"
+#include "speedmatrix/json/detail/chat_message.hpp"
 #include "speedmatrix/protocol/detail/request_builder.hpp"
 
 namespace speedmatrix::detail {
@@ -46,7 +47,8 @@ class conversation_list {
     std::shared_ptr<const std::string> messages{};
     std::shared_ptr<const std::string> fields{};  ///< As in `encoded_prompt`.
     std::optional<int> max_tokens{};
-    std::size_t line{0};
+    std::vector<follow_up> follow_ups{};
+    std::size_t place{0};       ///< Its line in the file, or its entry.
     std::size_t text_bytes{0};  ///< Of the messages' text alone.
     std::size_t size{0};        ///< About as many bytes as the chat template makes of it all.
     std::size_t own_bytes{0};   ///< Of the text that follows the longest start which it shares with another.
@@ -65,6 +67,8 @@ class conversation_list {
   /// The members of `overrides` go with every request, in place of a conversation's own.
   conversation_list(const prompt_set& file, const json& overrides)
       : name_(file.name.empty() ? "the prompts" : excerpt(file.name)),
+        has_lines_(!file.extras.empty() && file.extras.front().line > 0),
+        left_out_(file.left_out),
         unsent_keys_(file.unsent_keys.begin(), file.unsent_keys.end()) {
     for (std::size_t i = 0; i < file.conversations.size(); ++i)
       add(file.conversations[i], i < file.extras.size() ? file.extras[i] : conversation_extras{}, overrides);
@@ -80,42 +84,72 @@ class conversation_list {
   std::size_t turns_taken() const { return turns_; }
   void resume_after(std::size_t turns) { turns_ = turns; }
 
+  bool sets_output_limits() const { return limited_ > 0 && !limits_are_replaced_; }
+
+  /// For a plan that gives an output limit.
+  void replace_output_limits() {
+    limits_are_replaced_ = true;
+    for (entry& each : entries_) {
+      each.max_tokens.reset();
+      for (follow_up& next : each.follow_ups) next.max_tokens.reset();
+    }
+  }
+
+  /// The median, where every request has a limit of its own. Capacity is planned with it.
+  std::optional<int> usual_output_limit() const {
+    std::vector<int> own;
+    for (const entry& each : entries_) {
+      if (!each.max_tokens || !std::ranges::all_of(each.follow_ups, has_limit)) return std::nullopt;
+      own.push_back(*each.max_tokens);
+    }
+    std::ranges::sort(own);
+    return own.empty() ? std::nullopt : std::optional(own[(own.size() - 1) / 2]);
+  }
+
   std::optional<std::int64_t> cut_at;  ///< The count at which the server was seen to cut one.
   bool counts_grow{true};              ///< If not, the server's prompt counts say nothing.
 
   /// "line 7 of chats.jsonl", or "entries 2, 3 of chats.json".
   std::string name_of(const std::vector<std::size_t>& turns) const {
-    const bool has_lines = entries_.front().line > 0;
     std::set<std::size_t> numbers;
-    for (const std::size_t turn : turns) numbers.insert(has_lines ? at(turn).line : turn % size() + 1);
+    for (const std::size_t turn : turns) numbers.insert(at(turn).place);
     std::vector<std::string> names;
     names.reserve(numbers.size());
     for (const std::size_t number : numbers) names.push_back(std::to_string(number));
     const bool one = names.size() == 1;
-    const char* noun = has_lines ? (one ? "line " : "lines ") : (one ? "entry " : "entries ");
+    const char* noun = has_lines_ ? (one ? "line " : "lines ") : (one ? "entry " : "entries ");
     return noun + first_few(std::move(names)) + " of " + name_;
   }
 
-  /// Says what of the file is not sent as it stands, under the plan's output limit.
-  std::vector<std::string> notes(int max_tokens) const {
+  /// Says what of the file is not sent as it stands.
+  std::vector<std::string> notes(bool with_turns) const {
     std::vector<std::string> notes;
+    if (!left_out_.empty()) notes.push_back("Entries of " + name_ + " are left out: " + join(left_out_, "; ") + '.');
     if (!unsent_keys_.empty())
       notes.push_back("These keys of " + name_ + " are not sent: " + key_list(unsent_keys_) + '.');
     if (!replaced_keys_.empty())
       notes.push_back("--extra-body or --temperature replaces these keys of " + name_ + ": " +
                       key_list(replaced_keys_) + '.');
-    const auto limited = std::ranges::count_if(entries_, [](const entry& each) { return each.max_tokens.has_value(); });
-    const auto lowered =
-        std::ranges::count_if(entries_, [=](const entry& each) { return each.max_tokens > max_tokens; });
-    if (limited == 0) return notes;
-    notes.push_back("The file's own max_tokens is the output limit of " + counted(limited, "conversation") + '.');
-    if (lowered > 0)
-      notes.back() +=
-          " For " + grouped(lowered) + " of them it is lowered to --max-tokens, " + grouped(max_tokens) + '.';
+    if (limited_ > 0) {
+      notes.push_back("The file gives the output length of " + counted(limited_, "conversation") +
+                      (sets_output_limits() ? ". --max-tokens would replace it." : ", which the plan's own replaces."));
+    }
+    if (with_turns) return notes;
+    if (answered_ > 0) {
+      notes.push_back("The last message is the assistant's in " + counted(answered_, "conversation") +
+                      ", and is sent as it is. If it is the recorded answer, give --drop-answers.");
+    }
+    const auto longer = std::ranges::count_if(entries_, [](const entry& each) { return !each.follow_ups.empty(); });
+    if (longer > 0) {
+      notes.push_back("Only the first question is sent of " + counted(longer, "conversation") +
+                      " with more. --turns sends the later ones too.");
+    }
     return notes;
   }
 
  private:
+  static bool has_limit(const follow_up& next) { return next.max_tokens.has_value(); }
+
   static std::string key_list(const std::set<std::string>& keys) {
     std::vector<std::string> names;
     names.reserve(keys.size());
@@ -125,9 +159,13 @@ class conversation_list {
 
   void add(const std::string& messages, const conversation_extras& extras, const json& overrides) {
     constexpr std::size_t template_bytes = 16;
-    entry next{
-        .messages = std::make_shared<std::string>(messages), .max_tokens = extras.max_tokens, .line = extras.line};
+    entry next{.messages = std::make_shared<std::string>(messages),
+               .max_tokens = extras.max_tokens,
+               .follow_ups = extras.follow_ups,
+               .place = has_lines_ ? extras.line : std::max(extras.entry, entries_.size() + 1)};
     const json parsed = parse_json(messages).value_or(json());
+    if (ends_in_an_answer(parsed)) ++answered_;
+    if (extras.max_tokens || std::ranges::any_of(extras.follow_ups, has_limit)) ++limited_;
     for (const json& message : parsed) {
       const json& content = json_at(message, "content");
       next.text_bytes += json_view(content).size();
@@ -169,9 +207,14 @@ class conversation_list {
   }
 
   std::string name_;
+  bool has_lines_{false};
+  std::vector<std::string> left_out_;
   std::set<std::string> unsent_keys_;
   std::set<std::string> replaced_keys_;
   std::vector<entry> entries_;
+  std::size_t answered_{0};  ///< How many end in an answer.
+  std::size_t limited_{0};   ///< How many came with an output limit.
+  bool limits_are_replaced_{false};
   std::size_t turns_{0};
 };
 

@@ -34,7 +34,13 @@ class sweep_run {
         record_(link, observer_),
         source_(wanted.prompts, wanted.seed, fields_set_by(wanted)),
         wanted_(std::move(wanted)) {
-    if (wanted_.prompts) wanted_.prompts = prompt_set{.name = wanted_.prompts->name, .digest = wanted_.prompts->digest};
+    if (!wanted_.prompts) return;
+    conversation_list& conversations = source_.conversations();
+    if (wanted_.max_tokens || wanted_.output_lengths) conversations.replace_output_limits();
+    if (!wanted_.max_tokens) wanted_.max_tokens = conversations.usual_output_limit();
+    wanted_.prompts = prompt_set{.name = wanted_.prompts->name,
+                                 .digest = wanted_.prompts->digest,
+                                 .sets_output_limits = conversations.sets_output_limits()};
   }
 
   void interrupt() { server_.api.interrupt(); }
@@ -118,7 +124,7 @@ class sweep_run {
     record_.note("Requests take the file's " + counted(conversations.size(), "conversation") +
                  " in turn, and each cell goes on where the last one stopped. The context is their median length" +
                  (wanted_.skip_prefill ? "." : ", and prefill is measured on generated text of that length."));
-    for (const std::string& note : conversations.notes(*record_.settings().max_tokens)) record_.note(note);
+    for (const std::string& note : conversations.notes(wanted_.conversation.has_value())) record_.note(note);
   }
 
   result<void> make_plan() {

@@ -146,7 +146,7 @@ class worker {
     const encoded_prompt prompt = encode_(spec, request, stream_number);
     if (prompt.is_conversation && !server_.requests.chat)
       return load_.stop({.reason = "The load sends chat messages, and the server has no chat for this model."});
-    if (prompt.max_tokens) load_.lower_output_limit(number, *prompt.max_tokens);
+    if (prompt.max_tokens && !spec.max_tokens) load_.set_output_limit(number, *prompt.max_tokens);
     const int max_tokens = load_.log().requests[request].max_tokens;
     std::string id = server_.fresh_request_id();
     http_request message = server_.requests.completion(prompt, max_tokens, own_fields(id, spec));
