@@ -41,7 +41,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   check(parse_counts(text), [](const std::vector<int>& counts) { return counts.at(0) >= 1 && counts.size() <= 1024; });
   check(parse_rates(text), [](const std::vector<double>& rates) { return rates.at(0) > 0 && rates.back() <= 1e6; });
   check(parse_service_target(text), [](const service_target& target) {
-    return (target.ttft || target.tokens_per_second) && target.share > 0 && target.share <= 1;
+    return detail::sets_a_limit(target) && target.share > 0 && target.share <= 1;
   });
   return 0;
 }

@@ -114,7 +114,11 @@ TEST(quantities, service_targets) {
   EXPECT_EQ(parse_service_target(" TTFT = 500 ms, ").value(), (service_target{.ttft = 500ms}));
   EXPECT_EQ(parse_service_target("share=0.5;tps=7.5").value(), (service_target{{}, 7.5, 0.5}));
   EXPECT_THAT(refusal_of(parse_service_target("share=95%")), HasSubstr("sets no limit"));
-  EXPECT_THAT(refusal_of(parse_service_target("tpot=5")), StartsWith("\"tpot\" "));
+  EXPECT_THAT(refusal_of(parse_service_target("itl=5")), StartsWith("\"itl\" "));
+  EXPECT_EQ(parse_service_target("tpot=50ms,gap=0.5,e2e=120").value(),
+            (service_target{.tpot = 50ms, .gap = 500ms, .e2e = 120s}));
+  for (const char* text : {"tpot=50", "tpot=12.5", "gap=200", "e2e=5000"})
+    EXPECT_THAT(refusal_of(parse_service_target(text)), HasSubstr("needs a unit"));
   EXPECT_THAT(refusal_of(parse_service_target("tps=1,tps=2")), HasSubstr("twice"));
   EXPECT_THAT(refusal_of(parse_service_target("ttft=500")), HasSubstr("needs a unit"));
   for (const char* text : {"", "ttft", "ttft=", "ttft=0", "tps=0", "tps=nan", "tps=5,share=101%"})

@@ -60,6 +60,9 @@ flag_group output_group(run_request& request) {
            {"--requests-output", "FILE", "Also a line of JSON for every request", into(request.output.requests_path)},
            {"--format", "NAME", "The report: text, markdown, csv, html, json …", into(request.format)},
            {"--strict", "", "Exit 1 for any warning, or if nothing was measured", sets(request.strict, true)},
+           {"--require-slo", "", "Exit 1 unless the service target is met", sets(request.require_slo, true),
+            flag_rules{.needs = "--slo"}},
+           {"--label", "TEXT", "Name the run; compare pools files of one label", into(request.label)},
            {"--dry-run", "", "Show the plan and its time; send no load", sets(request.dry_run, true)}}};
 }
 

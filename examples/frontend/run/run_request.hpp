@@ -32,6 +32,8 @@ struct run_request {
   plan settings{};
   bool dry_run{false};
   bool strict{false};  ///< A warning, or a result without any figure, fails the run.
+  bool require_slo{false};
+  std::string label{};
 
   /// Facts that win over what is discovered.
   hardware_info hardware{};

@@ -23,6 +23,7 @@
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/report/detail/row_counts.hpp"
+#include "speedmatrix/report/detail/users_carried.hpp"
 
 namespace speedmatrix::frontend {
 namespace {
@@ -65,6 +66,29 @@ std::string strict_failure(const sweep_result& measured) {
   return doubted > 0 ? "--strict: " + detail::counted(doubted, "row") + " with a warning.\n" : "";
 }
 
+std::string shortfall_text(const decode_cell& cell, const service_target& target) {
+  if (cell.status != cell_status::valid) return detail::lower_case(detail::status_title(cell.status));
+  if (!detail::target_verdict(cell, target).has_value()) return "could not test it";
+  const std::string cause = detail::cause_of_miss(cell, target);
+  return cause == "the target" ? detail::format_share(cell.slo_share) + " of requests met it" : cause;
+}
+
+/// Why --require-slo fails a run that has finished. Empty if it doesn't.
+std::string target_failure(const sweep_result& measured) {
+  if (measured.run.slo_met != false) return {};
+  constexpr std::size_t most_named = 3;
+  const std::vector<const decode_cell*> cells = detail::cells_short_of_target(measured);
+  const detail::context_labels label(measured);
+  std::vector<std::string> named;
+  for (std::size_t i = 0; i < std::min(cells.size(), most_named); ++i)
+    named.push_back(detail::cell_label(*cells[i], label) + " (" +
+                    shortfall_text(*cells[i], *measured.run.settings.slo) + ')');
+  if (cells.size() > most_named) named.push_back("and " + detail::grouped(cells.size() - most_named) + " more");
+  return (measured.run.settings.search ? "--require-slo: the search found no load that meets the target, down to "
+                                       : "--require-slo: the target is not met at ") +
+         detail::join(named, ", ") + ".\n";
+}
+
 class run_session {
  public:
   run_session(run_request request, const run_hooks& hooks, transport_runner& runner)
@@ -89,7 +113,8 @@ class run_session {
                                                    .resume_from = std::move(*earlier),
                                                    .dry_run = request_.dry_run,
                                                    .started_at = utc_now(),
-                                                   .observer = &observer_});
+                                                   .observer = &observer_,
+                                                   .label = std::string(detail::trimmed(request_.label))});
     display_.end_progress();
     if (!measured || setup_error_) {
       store_.abandon();
@@ -182,6 +207,7 @@ class run_session {
                  " are missing: " + requests_.cause_of_loss() + ".\n";
     }
     if (request_.strict) closing += strict_failure(measured);
+    if (request_.require_slo) closing += target_failure(measured);
     const bool all_well = closing.empty();
     if (const std::string path = detail::printable(store_.path()); !path.empty()) {
       if (saved) closing += "Saved to " + path + '\n';

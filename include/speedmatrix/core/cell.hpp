@@ -43,6 +43,12 @@ struct prefill_point {
   std::optional<double> tokens_per_second{};
   std::optional<std::int64_t> samples{};
 
+  /// These are set as in `decode_cell`, where the plan is repeated.
+  std::optional<int> repeats{};
+  std::vector<double> repeat_tokens_per_second{};
+  std::optional<rate_interval> tokens_per_second_interval{};
+  std::vector<prefill_point> rounds{};
+
   bool operator==(const prefill_point&) const = default;
 };
 
@@ -163,6 +169,13 @@ struct decode_cell {
   std::vector<double> slice_arrivals_per_second{};
   std::vector<double> slice_requests_in_flight{};  ///< The mean number that were due and had not ended.
 
+  std::optional<bool> slo_met{};  ///< Empty without a service target, and where the cell could not test it.
+
+  /// Where the plan is repeated: the rounds so far. The figures above are then means, and the interval is over rounds.
+  std::optional<int> repeats{};
+  std::vector<double> repeat_tokens_per_second{};
+  std::vector<decode_cell> rounds{};  ///< Each as it was measured.
+
   /// What tells this cell from the others of a sweep, in the order of the rows.
   auto identity() const { return std::tie(context, concurrency, request_rate, mode, speed_up, injected_tokens); }
 
@@ -185,17 +198,22 @@ inline bool has_a_load(const decode_cell& cell) {
 
 /// A prefill point in a cell's columns.
 inline decode_cell as_cell(const prefill_point& point) {
-  return {.context = point.context,
-          .concurrency = 1,
-          .mode = std::string(load_mode::prefill),
-          .status = point.status,
-          .reason = point.reason,
-          .pending = point.pending,
-          .warnings = point.warnings,
-          .total_tokens_per_second = point.tokens_per_second,
-          .ttft_ms = point.ttft_ms,
-          .completed_requests = point.samples,
-          .prompt_tokens = point.prompt_tokens};
+  decode_cell cell{.context = point.context,
+                   .concurrency = 1,
+                   .mode = std::string(load_mode::prefill),
+                   .status = point.status,
+                   .reason = point.reason,
+                   .pending = point.pending,
+                   .warnings = point.warnings,
+                   .total_tokens_per_second = point.tokens_per_second,
+                   .ttft_ms = point.ttft_ms,
+                   .completed_requests = point.samples,
+                   .total_tokens_per_second_interval = point.tokens_per_second_interval,
+                   .prompt_tokens = point.prompt_tokens,
+                   .repeats = point.repeats,
+                   .repeat_tokens_per_second = point.repeat_tokens_per_second};
+  for (const prefill_point& round : point.rounds) cell.rounds.push_back(as_cell(round));
+  return cell;
 }
 
 }  // namespace detail

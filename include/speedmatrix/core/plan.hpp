@@ -77,6 +77,9 @@ struct service_target {
   std::optional<nanoseconds> ttft{};
   std::optional<double> tokens_per_second{};  ///< For one request, after its first token.
   double share{0.9};                          ///< A cell meets the target when this share of its requests do.
+  std::optional<nanoseconds> tpot{};          ///< A request's mean time between tokens.
+  std::optional<nanoseconds> gap{};           ///< Its longest pause between two tokens.
+  std::optional<nanoseconds> e2e{};           ///< From its start to its last token.
 
   bool operator==(const service_target&) const = default;
 };

@@ -73,6 +73,10 @@ struct run_info {
   /// Set where the prompts are conversations: how many the cells have taken. A resumed run goes on from there.
   std::optional<std::int64_t> conversations_sent{};
   std::optional<trace_summary> trace{};
+  /// Whether every planned cell met the service target, or a search found a load that does in each row. Empty without a
+  /// target, and until the run has finished.
+  std::optional<bool> slo_met{};
+  std::string label{};  ///< The user's name for what was measured. A comparison pools the results that share one.
 
   bool operator==(const run_info&) const = default;
 };

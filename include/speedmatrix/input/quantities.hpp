@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "speedmatrix/core/detail/service_level.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/plan.hpp"
 #include "speedmatrix/core/result.hpp"
@@ -137,14 +138,23 @@ inline result<distribution> read_range(std::string_view text, std::string_view l
   return distribution::uniform(static_cast<double>(*first), static_cast<double>(*last));
 }
 
+/// Other tools take milliseconds, so a number without a unit is seconds only below `surely_seconds`.
+inline result<void> set_time_limit(std::optional<nanoseconds>& limit, std::string_view value, double surely_seconds) {
+  const auto time = parse_duration(value);
+  if (!time) return time.error();
+  if (*time == nanoseconds{}) return bad_value(value, "is a limit that no server can meet");
+  const bool has_unit = value.find_first_not_of("0123456789.") != std::string_view::npos;
+  if (!has_unit && to_seconds(*time) >= surely_seconds) return bad_value(value, "needs a unit: ms or s");
+  limit = *time;
+  return {};
+}
+
 inline result<void> set_service_limit(service_target& target, std::string_view name, std::string_view value) {
-  if (name == "ttft") {
-    const auto limit = parse_duration(value);
-    if (!limit) return limit.error();
-    if (*limit == nanoseconds{}) return bad_value(value, "is a TTFT that no server can meet");
-    if (only_digits(value) && to_seconds(*limit) >= 100) return bad_value(value, "needs a unit: ms or s");
-    target.ttft = *limit;
-  } else if (name == "tps") {
+  if (name == "ttft") return set_time_limit(target.ttft, value, 100);
+  if (name == "tpot") return set_time_limit(target.tpot, value, 1);
+  if (name == "gap") return set_time_limit(target.gap, value, 10);
+  if (name == "e2e") return set_time_limit(target.e2e, value, 1000);
+  if (name == "tps") {
     const auto rate = read_rate(value);
     if (!rate) return rate.error();
     target.tokens_per_second = *rate;
@@ -153,7 +163,7 @@ inline result<void> set_service_limit(service_target& target, std::string_view n
     if (!share) return share.error();
     target.share = *share;
   } else {
-    return bad_value(name, "is not a part of a service target: use ttft, tps or share");
+    return bad_value(name, "is not a part of a service target: use ttft, tps, tpot, gap, e2e or share");
   }
   return {};
 }
@@ -199,7 +209,7 @@ inline result<distribution> parse_distribution(std::string_view text) {
   return detail::bad_value(text, "is not a distribution, such as 512, 1K..8K, normal:300,150 or lognormal:4000,2500");
 }
 
-/// "ttft=2s,tps=20,share=95%". It needs `ttft`, `tps` or both.
+/// "ttft=2s,tps=20,share=95%". It needs at least one of `ttft`, `tps`, `tpot`, `gap` and `e2e`.
 inline result<service_target> parse_service_target(std::string_view text) {
   const std::string plain = detail::plain_spelling(text);
   service_target target;
@@ -213,8 +223,7 @@ inline result<service_target> parse_service_target(std::string_view text) {
     const auto set = detail::set_service_limit(target, name, detail::trimmed(part.substr(equals + 1)));
     if (!set) return set.error();
   }
-  if (!target.ttft && !target.tokens_per_second)
-    return detail::bad_value(text, "sets no limit, such as ttft=2s or tps=20");
+  if (!detail::sets_a_limit(target)) return detail::bad_value(text, "sets no limit, such as ttft=2s or tps=20");
   return target;
 }
 

@@ -26,6 +26,8 @@ struct sweep_options {
 
   /// Loads of your own, measured at each context after the plan's. Set `plan::sustained` to false to have only these.
   std::vector<workload_recipe> workloads{};
+
+  std::string label{};  ///< Copied to the result. A resumed run keeps its own if this is empty.
 };
 
 }  // namespace speedmatrix

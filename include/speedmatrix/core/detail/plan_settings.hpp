@@ -151,12 +151,18 @@ void visit_settings(record_of<service_target> auto& target, auto&& add) {
   add(target.ttft, as_time{nanoseconds(1)}, {"ttft_seconds", "service target's TTFT"}, no_flag);
   add(target.tokens_per_second, as_positive_number{}, {"tokens_per_second", "service target's speed"}, no_flag);
   add(target.share, as_percent{.allows_100 = true}, {"share", "service target's share"}, no_flag);
+  add(target.tpot, as_time{nanoseconds(1)}, {"tpot_seconds", "service target's time between tokens"}, no_flag);
+  add(target.gap, as_time{nanoseconds(1)}, {"gap_seconds", "service target's longest gap"}, no_flag);
+  add(target.e2e, as_time{nanoseconds(1)}, {"e2e_seconds", "service target's end-to-end time"}, no_flag);
 }
 
 inline std::string target_text(const service_target& target) {
   std::vector<std::string> parts;
   if (target.ttft) parts.push_back("TTFT ≤ " + seconds_text(*target.ttft));
   if (target.tokens_per_second) parts.push_back("≥ " + compact(*target.tokens_per_second) + " tok/s");
+  if (target.tpot) parts.push_back("≤ " + compact(to_milliseconds(*target.tpot)) + " ms a token");
+  if (target.gap) parts.push_back("no pause over " + seconds_text(*target.gap));
+  if (target.e2e) parts.push_back("the whole reply in " + seconds_text(*target.e2e));
   return join(parts, " and ") + " for " + compact(target.share * 100) + "% of requests";
 }
 
@@ -213,7 +219,7 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
       {help_section::matrix, "--precision", "PERCENT", "End a cell once its rate is known this well",
        flag_rules{.excludes = other_loads, .why = sustained_only}});
   add(p.slo, as_group<service_target>{target_text}, {"slo", "service target", "none"},
-      {help_section::workload, "--slo", "TARGET", "A service target, such as ttft=2s,tps=20"});
+      {help_section::workload, "--slo", "TARGET", "Such as ttft=2s,tps=20; also tpot, gap and e2e"});
   add(p.search, as_switch{}, {"search", "search"},
       {help_section::workload, "--search", "", "Bisect for the most users that meet --slo",
        flag_rules{.needs = "--slo", .excludes = other_loads, .why = sustained_only}});

@@ -24,6 +24,7 @@ inline constexpr auto cell_checks = std::to_array<cell_check>({
     check_starved_requests, check_silent_streams,      check_streams_filled, check_request_count,
     check_waiting_requests, check_unfinished_requests, check_client,         check_read_sizes,
     check_resolution,       check_server_pauses,       check_other_traffic,  check_server_count,
+    check_target_tested,
 });
 
 /// The row of a load that has ended: `named`, with a status, and the figures and warnings that the evidence supports.
@@ -47,6 +48,7 @@ inline decode_cell judge_cell(const cell_evidence& evidence, decode_cell named) 
     cell.warnings.push_back({std::move(found->code), std::move(found->message)});
   }
   cell.warnings.insert(cell.warnings.end(), evidence.known_doubts.begin(), evidence.known_doubts.end());
+  if (log.options.slo) cell.slo_met = target_verdict(cell, *log.options.slo);
   return cell;
 }
 

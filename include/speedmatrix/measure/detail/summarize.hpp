@@ -10,6 +10,7 @@
 
 #include "speedmatrix/core/cell.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
+#include "speedmatrix/measure/detail/goodput.hpp"
 #include "speedmatrix/measure/detail/load_log.hpp"
 #include "speedmatrix/measure/detail/rate_slices.hpp"
 #include "speedmatrix/measure/detail/request_speed.hpp"
@@ -136,37 +137,6 @@ inline void add_prompt_counts(const load_log& log, decode_cell& cell) {
   }
   if (const auto length = median_of(std::move(lengths))) cell.prompt_tokens = std::llround(*length);
   if (prompt_tokens > 0) cell.cache_hit_share = cached_tokens / prompt_tokens;
-}
-
-/// Nothing for a request that was cut off too young to tell.
-inline std::optional<bool> request_meets_target(const load_log& log, const token_scale& scale, std::size_t id) {
-  const service_target& target = *log.options.slo;
-  const request_record& request = log.requests[id];
-  if (request.failed() || (target.ttft && first_token_wait(log, request) > *target.ttft)) return false;
-  if (!request.answered()) return log.shape.open ? std::optional(false) : std::nullopt;
-  if (!target.tokens_per_second) return true;
-  auto speed = speed_in_window(log, request, scale.of(request));
-  if (!speed) speed = speed_of_whole(request, scale.of(request));
-  if (!speed && closing_silence(log, id)) return false;
-  if (!speed) return request.finished() ? std::optional(true) : std::nullopt;
-  // Exactly on target passes, whatever the rounding.
-  return speed->per_second() >= *target.tokens_per_second * (1 - 1e-9);
-}
-
-inline void add_goodput(const load_log& log, const token_scale& scale, decode_cell& cell) {
-  const starvation is_starved(log);
-  double good_tokens = 0;
-  int judged = 0;
-  int met = 0;
-  for (std::size_t id = 0; id < log.requests.size(); ++id) {
-    const std::optional<bool> meets = is_starved(log.requests[id]) ? false : request_meets_target(log, scale, id);
-    good_tokens += meets.value_or(true) ? scale.window_tokens(log.requests[id]) : 0;
-    if (!meets || !log.requests[id].measured()) continue;
-    ++judged;
-    met += *meets ? 1 : 0;
-  }
-  cell.goodput_tokens_per_second = good_tokens / to_seconds(log.window.length());
-  if (judged > 0) cell.slo_share = static_cast<double>(met) / judged;
 }
 
 /// These hold for a load that failed too.

@@ -42,6 +42,9 @@ class csv_fields {
     if (rule == key_rule::zero_is_null && values.back() == "0") values.back().clear();
   }
 
+  /// A line is one row, so it has only the totals of its rounds.
+  void operator()(const char* /*key*/, const std::vector<decode_cell>& /*rounds*/) {}
+
  private:
   template <class T>
   void add(const std::string& name, const T& value) {

@@ -51,6 +51,10 @@ void visit_fields(record_of<prefill_point> auto& point, auto& field) {
   field("tokens_per_second", point.tokens_per_second);
   field("samples", point.samples);
   field("pending", point.pending);
+  field("repeats", point.repeats);
+  field("repeat_tokens_per_second", point.repeat_tokens_per_second);
+  field("tokens_per_second_interval", point.tokens_per_second_interval);
+  field("rounds", point.rounds);
 }
 
 void visit_fields(record_of<gpu_usage> auto& gpu, auto& field) {
@@ -131,6 +135,10 @@ void visit_fields(record_of<decode_cell> auto& cell, auto& field) {
   field("decode_share_during_prefill", cell.decode_share_during_prefill);
   field("slice_arrivals_per_second", cell.slice_arrivals_per_second);
   field("slice_requests_in_flight", cell.slice_requests_in_flight);
+  field("slo_met", cell.slo_met);
+  field("repeats", cell.repeats);
+  field("repeat_tokens_per_second", cell.repeat_tokens_per_second);
+  field("rounds", cell.rounds);
 }
 
 /// The plan and its parts have their keys in plan_settings.hpp.
@@ -214,6 +222,8 @@ void visit_fields(record_of<run_info> auto& run, auto& field) {
   field("notes", run.notes);
   field("conversations_sent", run.conversations_sent);
   field("trace", run.trace);
+  field("slo_met", run.slo_met);
+  field("label", run.label);
 }
 
 void visit_fields(record_of<sweep_result> auto& measured, auto& field) {

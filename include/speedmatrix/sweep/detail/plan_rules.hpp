@@ -6,6 +6,7 @@
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/plan_settings.hpp"
+#include "speedmatrix/core/detail/service_level.hpp"
 #include "speedmatrix/core/plan.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/protocol/detail/json.hpp"
@@ -33,7 +34,7 @@ inline void check_loads(const plan& p, plan_rules& rules) {
 
 inline void check_targets(const plan& p, plan_rules& rules) {
   if (p.precision) rules.require(p.sustained, "a precision ends only sustained cells early, and the plan has none");
-  if (p.slo) rules.require(p.slo->ttft || p.slo->tokens_per_second, "a service target needs a TTFT or a speed");
+  if (p.slo) rules.require(sets_a_limit(*p.slo), "a service target needs a limit, such as a TTFT or a speed");
   if (p.search) {
     rules.require(p.slo.has_value(), "a search needs a service target to search for");
     rules.require(!p.open_loop && (p.sustained || p.burst), "a search is over concurrency, so it can't take rates");

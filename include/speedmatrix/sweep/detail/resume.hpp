@@ -45,6 +45,7 @@ inline result<void> resume(run_record& record, const sweep_result& saved, const 
   }
   if (current.hardware == hardware_info{}) current.hardware = saved.hardware;
   if (current.engine.launch_command.empty()) current.engine.launch_command = saved.engine.launch_command;
+  if (current.run.label.empty()) current.run.label = saved.run.label;
   current.run.started_at = saved.run.started_at;
   current.run.elapsed_seconds = saved.run.elapsed_seconds;
   current.run.ttft_cached = saved.run.ttft_cached;

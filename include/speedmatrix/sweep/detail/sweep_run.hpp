@@ -75,7 +75,8 @@ class sweep_run {
     record_.data.run = {.tool_version = std::string(version),
                         .started_at = options_.started_at,
                         .server = server_.api.link().address(),
-                        .settings = wanted_};
+                        .settings = wanted_,
+                        .label = options_.label};
     record_.start_clock();
     progress_.enter(sweep_phase::connecting);
     result<void> step = co_await discover(server_, record_, wanted_, options_);
@@ -171,6 +172,7 @@ class sweep_run {
     };
     explain(record_.data.prefill);
     explain(record_.data.decode);
+    record_.data.run.slo_met = target_verdict(record_.data);
     record_.update_elapsed();
   }
 
