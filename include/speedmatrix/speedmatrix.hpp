@@ -18,6 +18,7 @@
 #include "speedmatrix/input/model_config.hpp"
 #include "speedmatrix/input/prompt_file.hpp"
 #include "speedmatrix/input/quantities.hpp"
+#include "speedmatrix/input/trace_file.hpp"
 #include "speedmatrix/measure/fixed_duration_scheduler.hpp"
 #include "speedmatrix/measure/kv_capacity.hpp"
 #include "speedmatrix/measure/latency_accumulator.hpp"

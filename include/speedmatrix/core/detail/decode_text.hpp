@@ -43,12 +43,12 @@ constexpr Out write_code_point(char32_t value, Out out) {
 inline void append_code_point(std::string& utf8, char32_t c) { write_code_point(c, std::back_inserter(utf8)); }
 
 /// An error about the line on which `text_before` ends.
-inline error error_after(std::string_view text_before, const std::string& problem) {
-  const auto line = std::count(text_before.begin(), text_before.end(), '\n') + 1;
+inline error error_after(std::string_view text_before, std::size_t first_line, const std::string& problem) {
+  const auto line = first_line + static_cast<std::size_t>(std::ranges::count(text_before, '\n'));
   return {error_kind::bad_input, "line " + std::to_string(line) + ' ' + problem};
 }
 
-inline result<std::string> wide_to_utf8(std::string_view bytes, wide_encoding encoding) {
+inline result<std::string> wide_to_utf8(std::string_view bytes, wide_encoding encoding, std::size_t first_line) {
   const std::size_t width = encoding.unit_bytes;
   const auto take_unit = [&] {
     char32_t unit = 0;
@@ -58,7 +58,9 @@ inline result<std::string> wide_to_utf8(std::string_view bytes, wide_encoding en
     return unit;
   };
   std::string text;
-  const auto broken = [&] { return error_after(text, "is cut short or is not UTF-" + std::to_string(width * 8)); };
+  const auto broken = [&] {
+    return error_after(text, first_line, "is cut short or is not UTF-" + std::to_string(width * 8));
+  };
   while (!bytes.empty()) {
     if (bytes.size() < width) return broken();
     char32_t c = take_unit();
@@ -73,13 +75,19 @@ inline result<std::string> wide_to_utf8(std::string_view bytes, wide_encoding en
   return text;
 }
 
-inline result<std::string> clean_utf8(std::string_view bytes) {
+inline result<std::string> clean_utf8(std::string_view bytes, std::size_t first_line) {
   std::string text;
   text.reserve(bytes.size());
-  while (!bytes.empty()) {
+  while (true) {
+    const auto special = std::ranges::find_if(bytes, [](char c) { return static_cast<signed char>(c) <= '\r'; });
+    const auto plain = static_cast<std::size_t>(special - bytes.begin());
+    text += bytes.substr(0, plain);
+    bytes.remove_prefix(plain);
+    if (bytes.empty()) return text;
     const auto [c, size, valid] = first_code_point(bytes);
-    if (!valid) return error_after(text, "is not UTF-8: save the file as UTF-8, and check that it is not cut short");
-    if (c == 0) return error_after(text, "has a zero byte: this is not a text file");
+    if (!valid)
+      return error_after(text, first_line, "is not UTF-8: save the file as UTF-8, and check that it is not cut short");
+    if (c == 0) return error_after(text, first_line, "has a zero byte: this is not a text file");
     // Files that were joined have a byte order mark at the start of each part.
     const bool byte_order_mark = c == 0xFEFF && (text.empty() || text.back() == '\n');
     if (c == '\r') {
@@ -89,16 +97,20 @@ inline result<std::string> clean_utf8(std::string_view bytes) {
     }
     bytes.remove_prefix(size);
   }
-  return text;
+}
+
+/// Whole lines from the middle of a file, whose encoding is known from its start.
+inline result<std::string> decode_lines(std::string_view bytes, std::optional<wide_encoding> wide,
+                                        std::size_t first_line) {
+  if (!wide) return clean_utf8(bytes, first_line);
+  const result<std::string> text = wide_to_utf8(bytes, *wide, first_line);
+  return text ? clean_utf8(*text, first_line) : text;
 }
 
 /// A text file's bytes as valid UTF-8, with "\n" between lines and no byte order mark. It reads UTF-8, UTF-16 and
 /// UTF-32. A legacy code page can't be told from another, so it gets an error, which starts with the line: "line 3 …".
 inline result<std::string> decode_text(std::string_view bytes) {
-  const std::optional<wide_encoding> wide = wide_encoding_of(bytes);
-  if (!wide) return clean_utf8(bytes);
-  const result<std::string> text = wide_to_utf8(bytes, *wide);
-  return text ? clean_utf8(*text) : text;
+  return decode_lines(bytes, wide_encoding_of(bytes), 1);
 }
 
 }  // namespace speedmatrix::detail

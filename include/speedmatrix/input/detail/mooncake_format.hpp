@@ -1,0 +1,216 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+
+#include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/result.hpp"
+#include "speedmatrix/input/detail/trace_builder.hpp"
+#include "speedmatrix/input/detail/trace_record.hpp"
+#include "speedmatrix/input/detail/trace_rows.hpp"
+#include "speedmatrix/json/detail/value.hpp"
+
+// Mooncake's lines with AIPerf's additions, and Bailian's, which have the same names in other units.
+
+namespace speedmatrix::detail {
+
+/// The size of a file's blocks. Tools write these formats with other sizes too, and don't say so.
+class block_size {
+ public:
+  explicit block_size(int usual) : usual_(usual), tokens_(usual) {}
+
+  /// Gives `request` the record's ids, less any that lie past its prompt's end.
+  void read_ids(trace_record& record, recorded_request& request) {
+    const std::span<const std::uint64_t> ids = record.block_ids();
+    const int length = request.request.prompt_tokens;
+    if (const int stated = record.count("block_size").value_or(0); stated > 0) {
+      tokens_ = stated;
+      settled_ = true;
+    }
+    if (!settled_ && ids.size() >= 4 && length > 0) settle(length, ids.size());
+    if (length > 0 && ids.size() > blocks_in(length, tokens_)) has_surplus_ = true;
+    request.block_ids = ids.first(std::min(ids.size(), blocks_in(length, tokens_)));
+    request.block_tokens = tokens_;
+  }
+
+  void describe(trace_builder& trace) const {
+    if (tokens_ != usual_)
+      trace.add_note("The trace's blocks have " + counted(tokens_, "token") + ", not the usual " + grouped(usual_) +
+                     '.');
+    if (has_surplus_) {
+      trace.add_note("Some requests of the trace have more hash_ids than their prompts have blocks of " +
+                     counted(tokens_, "token") + R"(. If its blocks are smaller, add "block_size" to its first line.)");
+    }
+  }
+
+ private:
+  static std::size_t blocks_in(int length, int block) { return static_cast<std::size_t>((length + block - 1) / block); }
+
+  /// Fewer ids may stand for the start of the prompt. More can only be of smaller blocks.
+  void settle(int length, std::size_t ids) {
+    settled_ = true;
+    int size = usual_;
+    while (size > 8 && blocks_in(length, size) < ids) size /= 2;
+    if (ids <= blocks_in(length, size) && ids >= static_cast<std::size_t>(length / size)) tokens_ = size;
+  }
+
+  int usual_;
+  int tokens_;
+  bool settled_{false};
+  bool has_surplus_{false};
+};
+
+inline bool is_message_list(const json& messages) {
+  return messages.is_array() && !messages.empty() &&
+         std::ranges::all_of(messages, [](const json& message) { return json_at(message, "role").is_string(); });
+}
+
+/// Reads AIPerf's "text_input", "messages", "tools", "payload" and "extra".
+inline void read_own_content(trace_record& record, recorded_request& request) {
+  json body = record.has("payload") ? record["payload"] : json::object();
+  if (!body.is_object()) return record.refuse("payload", "an object");
+  if (record.has("text_input")) body["prompt"] = record["text_input"];
+  for (const char* key : {"messages", "tools"}) {
+    if (record.has(key)) body[key] = record[key];
+  }
+  if (record.has("extra") && !record["extra"].is_object()) return record.refuse("extra", "an object");
+  if (record.has("extra")) body.update(record["extra"]);
+
+  trace_record members = record.inner(body);
+  trace_content content;
+  if (members.has("messages")) {
+    if (!is_message_list(body["messages"])) members.refuse("messages", R"(a list of messages with a "role" each)");
+    content.messages = dump_json(body["messages"]);
+  } else if (members.has("prompt")) {
+    if (!body["prompt"].is_string()) record.fail("has a prompt that is not one text");
+    content.text = json_string(body["prompt"]);
+  } else if (!record.has("input_length")) {
+    record.fail(R"(has a "payload" with neither "messages" nor a "prompt")");
+  }
+  // As in AIPerf, a limit in the body wins. The model and the streaming are the run's own.
+  for (const char* key : {"max_tokens", "max_completion_tokens"})
+    request.request.output_tokens = members.count(key).value_or(request.request.output_tokens);
+  if (members.failure()) record.fail(members.failure()->message);
+  for (const char* key :
+       {"messages", "prompt", "max_tokens", "max_completion_tokens", "model", "stream", "stream_options"})
+    body.erase(key);
+  if (!body.empty()) content.fields = dump_json(body);
+
+  constexpr std::size_t bytes_per_token = 4;
+  const std::size_t bytes = content.text ? content.text->size() : content.messages.size() + content.fields.size();
+  if (!record.has("input_length"))
+    request.request.prompt_tokens = static_cast<int>((bytes + bytes_per_token - 1) / bytes_per_token);
+  if (content != trace_content{}) request.content = std::move(content);
+}
+
+class mooncake_format final : public trace_format {
+ public:
+  /// Messages alone are a data set.
+  static bool matches(const trace_record& record) {
+    const auto has_any = [&](std::initializer_list<std::string_view> keys) {
+      return std::ranges::any_of(keys, [&](std::string_view key) { return record.has(key); });
+    };
+    return has_any({"input_length", "text_input", "payload", "hash_ids"}) ||
+           (record.has("messages") && has_any({"timestamp", "delay", "session_id", "output_length"}));
+  }
+
+  result<void> add(trace_record record, trace_builder& trace) override {
+    recorded_request line{.request = {.prompt_tokens = record.count("input_length").value_or(0),
+                                      .output_tokens = record.count("output_length").value_or(trace_request::none)}};
+    const bool is_whole_request = record.has("messages") || record.has("payload");
+    const bool has_text = is_whole_request || record.has("text_input");
+    if (!has_text) record.require("input_length");
+    if (has_text || record.has("extra")) read_own_content(record, line);
+
+    const bool is_later_turn = read_time_and_session(record, line);
+    line.request.continues = is_later_turn && !is_whole_request;
+    // A later turn's ids are those of its new message, which is not the start of its prompt.
+    if (!has_text && !line.request.continues) blocks_.read_ids(record, line);
+    lacks_output_ |= line.request.output_tokens == trace_request::none;
+    return add_if_valid(record, std::move(line), trace);
+  }
+
+  void describe(trace_builder& trace) const override {
+    trace.add_format("Mooncake");
+    blocks_.describe(trace);
+    if (has_timestamps_ == false) {
+      trace.add_note(
+          "The trace has no timestamps, so every session or lone request starts at once. --max-in-flight bounds them.");
+    }
+    if (lacks_output_) trace.add_note("Requests of the trace that have no output_length take the run's --max-tokens.");
+    if (looks_like_seconds_)
+      trace.add_note("The trace's timestamps are read as milliseconds, as Mooncake's are, but look like Unix seconds.");
+  }
+
+ private:
+  static constexpr double millisecond = 1e-3;
+  static constexpr std::size_t max_sessions = 4'000'000;
+
+  /// Returns whether its session has had a turn before.
+  bool read_time_and_session(trace_record& record, recorded_request& line) {
+    const std::optional<nanoseconds> stamp = record.time("timestamp", millisecond);
+    const nanoseconds delay = record.time("delay", millisecond).value_or(nanoseconds{});
+    if (delay < nanoseconds{}) record.refuse("delay", "0 or more");
+    const std::optional<std::uint64_t> session = record.id("session_id");
+    const auto before = session ? session_times_.find(*session) : session_times_.end();
+    const bool is_later_turn = before != session_times_.end();
+
+    if (!has_timestamps_) {
+      has_timestamps_ = stamp.has_value();
+      looks_like_seconds_ = stamp && unix_time_unit(to_milliseconds(*stamp)) == 1.0;
+    }
+    if (!is_later_turn && stamp.has_value() != *has_timestamps_) {
+      record.fail(stamp ? R"(has a "timestamp", but the first request has none: give one to all or to none)"
+                        : R"(has no "timestamp", which only a later turn of a session may leave out)");
+    }
+    const nanoseconds unstamped = (is_later_turn ? before->second : nanoseconds{}) + delay;
+    if (!stamp && !recorded_time(to_seconds(unstamped))) record.refuse("delay", "within the trace's ten years");
+    line.request.time = stamp.value_or(unstamped);
+    if (!session) return false;
+
+    if (session_times_.size() > max_sessions) record.fail("is past the limit of " + counted(max_sessions, "session"));
+    session_times_[*session] = line.request.time;
+    line.link = {.name = *session, .follows = *session, .think_time = delay};
+    return is_later_turn;
+  }
+
+  block_size blocks_{512};
+  std::unordered_map<std::uint64_t, nanoseconds> session_times_;  ///< Of the latest turn of each.
+  std::optional<bool> has_timestamps_;
+  bool looks_like_seconds_{false};
+  bool lacks_output_{false};
+};
+
+class bailian_format final : public trace_format {
+ public:
+  static bool matches(const trace_record& record) { return record.has("chat_id") && record.has("input_length"); }
+
+  result<void> add(trace_record record, trace_builder& trace) override {
+    for (const char* key : {"chat_id", "timestamp", "input_length", "output_length"}) record.require(key);
+    const std::uint64_t name = record.id("chat_id").value_or(0);
+    recorded_request line{.request = {.time = record.time("timestamp").value_or(nanoseconds{}),
+                                      .prompt_tokens = record.count("input_length").value_or(0),
+                                      .output_tokens = record.count("output_length").value_or(0),
+                                      .turn = record.count("turn").value_or(0) - 1},
+                          .link = turn_link{.name = name, .follows = record.id("parent_chat_id").value_or(name)}};
+    blocks_.read_ids(record, line);
+    return add_if_valid(record, std::move(line), trace);
+  }
+
+  void describe(trace_builder& trace) const override {
+    trace.add_format("Bailian");
+    blocks_.describe(trace);
+  }
+
+ private:
+  block_size blocks_{16};
+};
+
+}  // namespace speedmatrix::detail

@@ -1,0 +1,176 @@
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/core/result.hpp"
+#include "speedmatrix/input/detail/json_document.hpp"
+#include "speedmatrix/input/detail/line_source.hpp"
+#include "speedmatrix/input/detail/table_numbers.hpp"
+#include "speedmatrix/input/detail/trace_builder.hpp"
+#include "speedmatrix/json/detail/read.hpp"
+
+// The JSON values of a trace.
+
+namespace speedmatrix::detail {
+
+/// An id is a number however it is written, or any other text.
+inline std::uint64_t id_of_text(std::string_view text) {
+  const std::optional<double> number = plain_number(text);
+  const bool is_exact = number && std::abs(*number) < 0x1p53 && *number == std::floor(*number);
+  return is_exact ? static_cast<std::uint64_t>(static_cast<std::int64_t>(*number)) : fingerprint(text);
+}
+
+/// Block ids are nearly all of a trace. They go to a list of their own, and a request's "hash_ids" becomes the two
+/// places where its ids start and end there.
+class trace_json_builder : public json_builder {
+ public:
+  trace_json_builder(std::string_view text, json_reading& reading, std::vector<std::uint64_t>& ids)
+      : json_builder(text, reading), reading_(reading), ids_(ids) {}
+
+  bool number_unsigned(std::uint64_t value) {
+    return in_ids_ ? add_id(value) : count() && json_builder::number_unsigned(value);
+  }
+  bool number_integer(std::int64_t value) {
+    return in_ids_ ? add_id(static_cast<std::uint64_t>(value)) : count() && json_builder::number_integer(value);
+  }
+  bool number_float(double value, const std::string& text) {
+    return in_ids_ ? add_id(id_of_text(text)) : count() && json_builder::number_float(value, text);
+  }
+  bool string(const std::string& text) {
+    return in_ids_ ? add_id(id_of_text(text)) : count() && json_builder::string(text);
+  }
+  bool null() { return count() && json_builder::null(); }
+  bool boolean(bool value) { return count() && json_builder::boolean(value); }
+
+  bool key(const std::string& name) {
+    last_key_ = name == "hash_ids" ? key_kind::ids : name == "requests" ? key_kind::requests : key_kind::other;
+    return json_builder::key(name);
+  }
+
+  bool start_object(std::size_t size) { return open() && json_builder::start_object(size); }
+  bool end_object() { return close() && json_builder::end_object(); }
+
+  bool start_array(std::size_t size) {
+    const bool holds_ids = last_key_ == key_kind::ids && foreign_depth_ == 0;
+    if (!open()) return false;
+    in_ids_ = holds_ids;
+    first_id_ = ids_.size();
+    return json_builder::start_array(size);
+  }
+
+  bool end_array() {
+    if (std::exchange(in_ids_, false)) {
+      json_builder::number_unsigned(first_id_);
+      json_builder::number_unsigned(ids_.size());
+    }
+    return close() && json_builder::end_array();
+  }
+
+  /// The parser was stopped at a list of ids that holds something else.
+  bool has_bad_id() const { return in_ids_ && !reading_.fault; }
+
+ private:
+  enum class key_kind { none, requests, ids, other };
+
+  bool add_id(std::uint64_t id) {
+    ids_.push_back(id);
+    return ids_.size() <= max_block_ids || stop();
+  }
+
+  /// For any value but an id.
+  bool count() {
+    last_key_ = key_kind::none;
+    return !in_ids_ && (++values_ <= max_json_file_values || stop());
+  }
+
+  bool stop() {
+    reading_.fault = json_fault{json_fault_kind::too_many_values};
+    return false;
+  }
+
+  bool open() {
+    if (foreign_depth_ > 0 || last_key_ == key_kind::other || last_key_ == key_kind::ids) ++foreign_depth_;
+    return count();
+  }
+
+  bool close() {
+    if (foreign_depth_ > 0) --foreign_depth_;
+    return true;
+  }
+
+  json_reading& reading_;
+  std::vector<std::uint64_t>& ids_;
+  key_kind last_key_{key_kind::none};  ///< Until its value has begun.
+  std::size_t foreign_depth_{0};       ///< Inside a member such as "messages", a key of the same name is the user's.
+  std::size_t first_id_{0};
+  std::size_t values_{0};
+  bool in_ids_{false};
+};
+
+/// One value after another: each on a line, or spread over many.
+class trace_json_source {
+ public:
+  explicit trace_json_source(line_source& lines) : lines_(lines) {}
+
+  /// The value that starts with the latest line.
+  result<json> read(std::string_view line) {
+    const std::size_t number = lines_.number();
+    json_reading reading = parse(line);
+    std::string text;
+    // An indented value ends at the first closing bracket on the margin. Any other gets the rest of the file.
+    for (const bool to_the_end : {false, true}) {
+      if (!reading.fault || reading.fault->kind != json_fault_kind::cut_short) break;
+      if (text.empty()) text = line;
+      const bool has_more = add_lines(text, to_the_end);
+      if (text.size() > max_line_bytes) return line_too_long(number);
+      line = text;
+      if (!has_more) break;
+      reading = parse(line);
+    }
+    if (has_bad_id_) return bad_line(number, R"(starts an entry whose "hash_ids" are not all numbers or strings)");
+    if (!reading.fault) return std::move(reading.value);
+    return bad_line(number + reading.fault->line - 1, json_line_problem(*reading.fault, line));
+  }
+
+  /// Those of the latest value.
+  std::span<const std::uint64_t> ids() const { return ids_; }
+
+ private:
+  json_reading parse(std::string_view text) {
+    ids_.clear();
+    json_reading reading;
+    trace_json_builder builder(text, reading, ids_);
+    json::sax_parse(text, &builder);
+    has_bad_id_ = builder.has_bad_id();
+    return reading;
+  }
+
+  /// False if there are none, or the next line is the next record: then the one in `text` was cut short.
+  bool add_lines(std::string& text, bool to_the_end) {
+    const std::size_t old_size = text.size();
+    const bool awaits_entry = trimmed(text).starts_with('[') || trimmed(text).ends_with('[') || to_the_end;
+    while (text.size() <= max_line_bytes) {
+      const std::optional<std::string_view> line = lines_.next();
+      if (!line || line->starts_with("```")) break;
+      if (text.size() == old_size && !awaits_entry && line->starts_with('{')) break;
+      text.append("\n").append(*line);
+      if (!to_the_end && (line->starts_with('}') || line->starts_with(']'))) break;
+    }
+    return !trimmed(std::string_view(text).substr(old_size)).empty();
+  }
+
+  line_source& lines_;
+  std::vector<std::uint64_t> ids_;
+  bool has_bad_id_{false};
+};
+
+}  // namespace speedmatrix::detail
