@@ -22,7 +22,7 @@
 namespace speedmatrix {
 
 /// The requests to keep, by their time from the file's earliest. Give `trace_plan` the same two values.
-struct trace_part {
+struct trace_range {
   nanoseconds start{};
   std::optional<nanoseconds> duration{};
 };
@@ -31,7 +31,7 @@ struct trace_part {
 /// whole file. How the file was saved changes neither the requests nor their digest.
 ///
 /// Open `input` in binary mode. An error is `bad_input`, and names the file and the line.
-inline result<request_trace> read_trace(std::istream& input, const std::string& name, const trace_part& part = {}) {
+inline result<request_trace> read_trace(std::istream& input, const std::string& name, const trace_range& part = {}) {
   detail::trace_builder trace(part.start, part.duration);
   const result<void> read = detail::add_trace_file(input, trace).read;
   result<request_trace> whole = read ? std::move(trace).finish(name) : read.error();
@@ -42,7 +42,7 @@ inline result<request_trace> read_trace(std::istream& input, const std::string& 
 /// Makes one trace of the files of a folder. Each starts at time 0, and has conversations and block ids of its own.
 class trace_folder {
  public:
-  explicit trace_folder(std::string name, const trace_part& part = {})
+  explicit trace_folder(std::string name, const trace_range& part = {})
       : name_(std::move(name)), trace_(part.start, part.duration) {}
 
   /// A file that is no trace, by its name or its content, is passed over with a note. After an error, add no more.

@@ -83,7 +83,7 @@ void visit_settings(record_of<open_loop_plan> auto& load, auto&& add) {
       {help_section::loads, "--arrival", "poisson|constant", "How --rate spaces its requests (poisson)",
        flag_rules{.needs = "--rate"}});
   add(load.max_in_flight, as_count{1, limits::concurrency}, {"max_in_flight", "requests in flight"},
-      {help_section::loads, "--max-in-flight", "N", "Later arrivals wait on our side (1024)", {.needs = "--rate"}});
+      {help_section::loads, "--max-in-flight", "N", "Later arrivals wait on our side (1024)"});
   add(load.burstiness, as_number{0.01, 1000}, {"burstiness", "burstiness"},
       {help_section::traffic, "--burstiness", "F", "Gamma arrivals: below 1 is burstier than Poisson",
        flag_rules{.needs = "--rate"}});

@@ -130,9 +130,9 @@ class mooncake_format final : public trace_format {
     if (has_text || record.has("extra")) read_own_content(record, line);
 
     const bool is_later_turn = read_time_and_session(record, line);
-    line.request.continues = is_later_turn && !is_whole_request;
+    line.request.continues = line.link && !is_whole_request;
     // A later turn's ids are those of its new message, which is not the start of its prompt.
-    if (!has_text && !line.request.continues) blocks_.read_ids(record, line);
+    if (!has_text && !is_later_turn) blocks_.read_ids(record, line);
     lacks_output_ |= line.request.output_tokens == trace_request::none;
     return add_if_valid(record, std::move(line), trace);
   }

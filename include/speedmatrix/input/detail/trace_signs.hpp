@@ -12,7 +12,8 @@
 namespace speedmatrix::detail {
 
 inline constexpr std::string_view looks_like_a_trace =
-    "looks like a trace: it has the lengths of requests, and none of their text. --prompts takes plain text, or JSON "
+    "looks like a trace: it has the lengths of requests, and none of their text. Replay it with --trace. --prompts "
+    "takes plain text, or JSON "
     "Lines of chat messages";
 
 /// A table's row in which two fields or more are numbers or times.
