@@ -34,6 +34,8 @@ struct server_facts {
   std::optional<std::string> key_refusal{};       ///< Its words, if it lists models for anyone but refuses our key.
   bool simulated{false};
   std::vector<std::string> notes{};
+  std::optional<int> cache_block{};   ///< Its prompt cache holds only whole blocks of so many tokens.
+  bool reports_cached_tokens{false};  ///< In every reply that has any.
 };
 
 /// The server's own gauges and counters at one moment, for all its clients.
@@ -48,6 +50,8 @@ struct server_load {
   std::optional<double> accepted_tokens{};
   std::optional<double> accept_rate{};  ///< These two are gauges.
   std::optional<double> accept_length{};
+  std::optional<double> prompt_tokens{};  ///< A counter of those that it has prefilled or found cached,
+  double cached_tokens{0};                ///< and one of the latter.
 };
 
 /// For a server that loads a model only when it is first asked about it.
@@ -98,6 +102,9 @@ class engine {
 
   /// Where each slot has its own prompt cache: the field that picks a slot.
   virtual std::string_view slot_field() const { return {}; }
+
+  /// The server's flag without which its replies count no cached tokens.
+  virtual std::string_view cached_tokens_flag() const { return {}; }
 
   /// The routes that show its load, and how to read one. What an earlier route gave is kept.
   virtual std::vector<std::string> load_routes() const { return {}; }

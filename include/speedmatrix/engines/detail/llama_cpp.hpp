@@ -18,6 +18,7 @@ class llama_cpp final : public engine {
     engine_info& info = facts.info;
     info.name = "llama.cpp";
     info.prompt_cache = true;
+    facts.cache_block = 1;
     if (info.model.ends_with(".gguf")) info.model.erase(0, info.model.find_last_of("/\\") + 1);  // A path on its host.
 
     // A server of several models gives each a status. It wants the model named on every route, and loads it if need be.

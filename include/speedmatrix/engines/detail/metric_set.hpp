@@ -39,11 +39,11 @@ class metric_set {
     std::erase_if(samples_, unwanted);
   }
 
-  /// One series for each rank.
-  std::vector<const metric_sample*> by_rank(std::string_view name) const {
+  /// One series for each rank. With a `mode`, only of those that have it as their label of that name.
+  std::vector<const metric_sample*> by_rank(std::string_view name, std::string_view mode = {}) const {
     std::map<std::pair<std::string_view, std::string_view>, const metric_sample*> largest;
     for (const metric_sample& sample : samples_) {
-      if (sample.name != name) continue;
+      if (sample.name != name || (!mode.empty() && label_of(sample, "mode") != mode)) continue;
       const metric_sample*& kept = largest[{label_of(sample, worker_label), label_of(sample, rank_label_)}];
       if (kept == nullptr || sample.value > kept->value) kept = &sample;
     }
@@ -53,9 +53,9 @@ class metric_set {
     return series;
   }
 
-  std::optional<double> total(std::string_view name) const {
+  std::optional<double> total(std::string_view name, std::string_view mode = {}) const {
     std::optional<double> sum;
-    for (const metric_sample* sample : by_rank(name)) sum = sum.value_or(0) + sample->value;
+    for (const metric_sample* sample : by_rank(name, mode)) sum = sum.value_or(0) + sample->value;
     return sum;
   }
 

@@ -18,16 +18,17 @@ namespace speedmatrix::detail {
 
 /// SGLang's gauges and counters, of one server or of a router's workers. Gauges from a fresher route are kept.
 inline void read_sglang_metrics(metric_set metrics, server_load& load) {
-  metrics.drop_if([](const metric_sample& sample) {
-    const bool part_of_a_total = !label_of(sample, "priority").empty();
-    return part_of_a_total || (sample.name == "realtime_tokens_total" && label_of(sample, "mode") != "decode");
-  });
+  // Those with a priority are parts of a total.
+  metrics.drop_if([](const metric_sample& sample) { return !label_of(sample, "priority").empty(); });
   if (!load.running) {
     load.running = metrics.total("num_running_reqs");
     load.queued = metrics.total("num_queue_reqs");
   }
-  load.generated_tokens = metrics.total("realtime_tokens_total");
+  load.generated_tokens = metrics.total("realtime_tokens_total", "decode");
   load.omits_first_tokens = true;
+  load.cached_tokens = metrics.total("realtime_tokens_total", "prefill_cache").value_or(0);  // Absent until a hit.
+  if (const auto computed = metrics.total("realtime_tokens_total", "prefill_compute"))
+    load.prompt_tokens = *computed + load.cached_tokens;
   if (metrics.mean("spec_accept_length").value_or(0) > 0) {  // Both read 0 without speculation.
     load.accept_length = metrics.mean("spec_accept_length");
     load.accept_rate = metrics.mean("spec_accept_rate");
@@ -71,6 +72,8 @@ class sglang final : public engine {
     if (id.empty()) return std::nullopt;  // It would match every user's requests.
     return post_request("/abort_request", dump_json(json::object({{"rid", id}})));
   }
+
+  std::string_view cached_tokens_flag() const override { return "--enable-cache-report"; }
 
   /// /v1/loads comes first, because the gauges of /metrics can be 30 s old on an idle server.
   std::vector<std::string> load_routes() const override { return {"/v1/loads", "/metrics"}; }
@@ -121,6 +124,8 @@ class sglang final : public engine {
     if (!info.model_length) info.model_length = plausible_size(json_at(server, "context_length"));
     if (const json& off = json_at(server, "disable_radix_cache"); off.is_boolean())
       info.prompt_cache = !off.get<bool>();
+    facts.cache_block = plausible_limit(json_at(server, "page_size"));
+    facts.reports_cached_tokens = json_at(server, "enable_cache_report") == true;
     if (server.contains("speculative_algorithm")) {
       info.speculation = text("speculative_algorithm").empty() ? "off" : text("speculative_algorithm");
     }

@@ -50,6 +50,8 @@ class sglang_router final : public engine {
   /// The first needs workers with --enable-metrics. Router 0.3.2 can read neither from SGLang 1.0.1.
   std::vector<std::string> load_routes() const override { return {"/engine_metrics", "/get_loads"}; }
 
+  std::string_view cached_tokens_flag() const override { return "--enable-cache-report"; }
+
   void read_load(std::string_view body, server_load& load) const override {
     if (trimmed(body).starts_with('{')) {
       read_worker_tokens(parse_json(body).value_or(json()), load);

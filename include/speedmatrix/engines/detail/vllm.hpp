@@ -48,6 +48,8 @@ class vllm final : public engine {
     co_return plausible_size(json_at(reply, "count"));
   }
 
+  std::string_view cached_tokens_flag() const override { return "--enable-prompt-tokens-details"; }
+
   std::vector<std::string> load_routes() const override { return {"/metrics"}; }
 
   void read_load(std::string_view body, server_load& load) const override {
@@ -56,6 +58,10 @@ class vllm final : public engine {
     load.queued = metrics.total("num_requests_waiting");
     load.generated_tokens = metrics.total("generation_tokens_total");
     metrics.read_draft_counters(load);
+    // Older releases count only the look-ups in the GPU's own cache, in tokens too.
+    const auto cached = metrics.total("prompt_tokens_cached_total");
+    load.prompt_tokens = metrics.total(cached ? "prompt_tokens_total" : "prefix_cache_queries_total");
+    load.cached_tokens = cached.value_or(metrics.total("prefix_cache_hits_total").value_or(0));
   }
 
  private:
@@ -81,6 +87,7 @@ class vllm final : public engine {
     const auto blocks = size_label(first, "num_gpu_blocks");
     const auto block_size = size_label(first, "block_size");
     const bool has_blocks = blocks && block_size && *block_size <= 1 << 20;
+    if (has_blocks) facts.cache_block = static_cast<int>(*block_size);
     if (facts.kv_pools.empty() && has_blocks) {
       // Every engine's series repeats the total of them all.
       facts.kv_pools.assign(configs.size(), *blocks * *block_size / engines_);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "speedmatrix/core/cell.hpp"
+#include "speedmatrix/measure/detail/cached_tokens.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
 #include "speedmatrix/measure/detail/goodput.hpp"
 #include "speedmatrix/measure/detail/load_log.hpp"
@@ -120,23 +121,21 @@ inline void add_token_gaps(const window_tallies& tallies, decode_cell& cell) {
 }
 
 inline void add_prompt_counts(const load_log& log, decode_cell& cell) {
-  // vLLM reports cached tokens only as a request ends. SGLang reports them all along, and leaves out a zero.
-  const bool absent_means_none = std::ranges::any_of(log.requests, [](const request_record& request) {
-    return request.reply.cached_tokens && !request.reply.tally.finished();
-  });
+  const cached_tokens cached_of(log);
   std::vector<double> lengths;
   double prompt_tokens = 0;
-  double cached_tokens = 0;
+  double hit_tokens = 0;
   for (const request_record& request : log.requests) {
     const int length = request.reply.prompt_tokens.value_or(0);
     if (length == 0 || !request.measured()) continue;
     lengths.push_back(length);
-    if (!request.reply.cached_tokens && !absent_means_none) continue;
+    const std::optional<int> cached = cached_of(request);
+    if (!cached) continue;
     prompt_tokens += length;
-    cached_tokens += std::min(request.reply.cached_tokens.value_or(0), length);
+    hit_tokens += *cached;
   }
   if (const auto length = median_of(std::move(lengths))) cell.prompt_tokens = std::llround(*length);
-  if (prompt_tokens > 0) cell.cache_hit_share = cached_tokens / prompt_tokens;
+  if (prompt_tokens > 0) cell.cache_hit_share = hit_tokens / prompt_tokens;
 }
 
 /// These hold for a load that failed too.

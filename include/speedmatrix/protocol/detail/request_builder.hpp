@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -18,6 +21,10 @@ struct encoded_prompt {
   std::shared_ptr<const std::string> fields{};  ///< More members of the request, as JSON with a comma after each.
   std::optional<int> max_tokens{};              ///< The output limit, for a request that names none.
 };
+
+/// With another value for any of these, the server would do something else than the report says.
+inline constexpr auto reserved_fields = std::to_array<std::string_view>(
+    {"model", "messages", "prompt", "stream", "max_tokens", "max_completion_tokens", "n_predict", "n", "rid"});
 
 /// A request field that we can do without.
 struct optional_field {
@@ -56,6 +63,21 @@ struct request_builder {
     whole.append(prompt.json_text);
     whole.append(wrapped ? "}]}" : "}");
     return whole;
+  }
+
+  /// For `encoded_prompt::fields`: the members of a JSON object, but for those that we or the user set.
+  std::shared_ptr<const std::string> members_to_add(std::string_view object) const {
+    const json given = parse_json(object).value_or(json());
+    if (!given.is_object()) return nullptr;
+    std::string members;
+    for (const auto& member : given.items()) {
+      const std::string& key = member.key();
+      const auto sets_it = [&key](const optional_field& field) { return field.patch.contains(key); };
+      const bool is_taken = user_fields.contains(key) || std::ranges::count(reserved_fields, key) > 0 ||
+                            key == "id_slot" || std::ranges::any_of(optional_fields, sets_it);
+      if (!is_taken) members += dump_json(key) + ':' + dump_json(member.value()) + ',';
+    }
+    return members.empty() ? nullptr : std::make_shared<const std::string>(std::move(members));
   }
 
   /// For a tokenize route. Only what shapes the prompt goes with it.

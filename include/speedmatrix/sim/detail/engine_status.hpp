@@ -39,6 +39,8 @@ inline json simulated_server_info(const engine_profile& profile, const std::stri
                           {"dtype", "bfloat16"},
                           {"context_length", profile.model_length},
                           {"disable_radix_cache", !profile.prompt_cache},
+                          {"enable_cache_report", true},
+                          {"page_size", kv_pool::block_tokens},
                           {"speculative_algorithm", text_or_null(profile.speculation)},
                           {"api_key", text_or_null(api_key)}};
   json state = arguments;

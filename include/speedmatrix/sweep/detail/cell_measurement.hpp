@@ -8,14 +8,19 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "speedmatrix/measure/detail/checks.hpp"
+#include "speedmatrix/sweep/detail/cache_hits.hpp"
+#include "speedmatrix/sweep/detail/cache_warming.hpp"
 #include "speedmatrix/sweep/detail/client_watch.hpp"
 #include "speedmatrix/sweep/detail/conversation_checks.hpp"
 #include "speedmatrix/sweep/detail/load_run.hpp"
 #include "speedmatrix/sweep/detail/prefill.hpp"
 #include "speedmatrix/sweep/detail/progress.hpp"
 #include "speedmatrix/sweep/detail/prompt_store.hpp"
+#include "speedmatrix/sweep/detail/segment_checks.hpp"
+#include "speedmatrix/sweep/detail/segment_sizer.hpp"
 #include "speedmatrix/sweep/detail/server_watch.hpp"
 
 namespace speedmatrix::detail {
@@ -23,14 +28,17 @@ namespace speedmatrix::detail {
 /// Measures one cell, from warming its prompts to closing its requests.
 class cell_measurement {
  public:
-  cell_measurement(endpoint& server, run_record& record, prompt_source& source, const prepared_row& row,
-                   std::unique_ptr<workload> load)
+  cell_measurement(endpoint& server, run_record& record, prompt_source& source, prompt_sizer& sizer,
+                   const prepared_row& row, std::unique_ptr<workload> load)
       : server_(server),
         record_(record),
         settings_(record.settings()),
+        source_(source),
+        sizer_(sizer),
         conversations_(source.conversations()),
         row_(row),
         shape_(load->shape()),
+        prefixes_(load->prefixes()),
         prompts_(source, row.prompt, prompt_variety(), server.requests.chat),
         run_(server, std::move(load), options(), encoder(), settings_.detect_loops) {}
 
@@ -41,12 +49,16 @@ class cell_measurement {
     progress.enter(sweep_phase::preparing);
     // A user's workload may give any large number of streams to mean no limit.
     const int streams = std::clamp(planned.concurrency, 1, shape_.streams);
+    if (may_send_segments(planned) && !source_.costs) co_await size_segments();
     const std::optional<reply_fault> cold_fault = co_await warm_prompts(streams);
     if (cold_fault) {
       planned.status = cold_fault->status;
       planned.reason = cold_fault->reason;
       co_return planned;
     }
+    const bool counts_hits = gauges.before_any_load().prompt_tokens && server_.facts.info.prompt_cache != false;
+    server_load before;
+    if (counts_hits) before = co_await gauges.look();
     co_await server_.wait_if_asked();
     co_await open_connections((shape_.open ? 1 : streams) + static_cast<int>(gauges.routes().size()));
 
@@ -61,11 +73,18 @@ class cell_measurement {
     evidence.server = server.view();
     evidence.read_only_blocks = run_.replies().blocks().saw_only_blocks();
     if (row_.cold_ttft > nanoseconds{}) evidence.cold_prefill = {row_.prompt.context, row_.cold_ttft};
-    if (row_.wrong_length) evidence.known_doubts.push_back(*row_.wrong_length);
+    if (row_.wrong_length && !prompts_.has_own_prompts()) evidence.known_doubts.push_back(*row_.wrong_length);
     if (run_.replies().fault()) planned.loop_excerpt = run_.replies().fault()->loop_excerpt;
-    if (!conversations_.empty()) co_return judge_with_conversations(evidence, std::move(planned));
-    decode_cell cell = judge_cell(evidence, std::move(planned));
-    warn_of_cut_prompts(cell);
+    decode_cell cell = conversations_.empty() ? judge_cell(evidence, std::move(planned))
+                                              : judge_with_conversations(evidence, std::move(planned));
+    if (cell.status != cell_status::valid) co_return cell;
+    warn_of_wrong_lengths(cell);
+    cache_hits hits(server_, record_, log(), prompts_);
+    if (counts_hits && !cell.cache_hit_share) {
+      const server_load after = co_await gauges.look();
+      hits.add_metrics(before, after);
+    }
+    hits.judge(cell);
     co_return cell;
   }
 
@@ -82,13 +101,16 @@ class cell_measurement {
 
   prompt_encoder encoder() {
     return [this](const request_spec& spec, std::size_t request, int stream) {
-      return prompts_.encode(spec, request, stream);
+      encoded_prompt prompt = prompts_.encode(spec, request, stream, log());
+      if (spec.fields) prompt.fields = server_.requests.members_to_add(*spec.fields);
+      return prompt;
     };
   }
 
   load_options options() const {
     return {.stall_timeout = settings_.limits.stall,
-            .first_token_timeout = first_token_limit(settings_.limits, shape_.streams, row_.cold_ttft),
+            .first_token_timeout = first_token_limit(settings_.limits, row_, shape_.streams, shape_.longest_prompt,
+                                                     shape_.open ? 1 : shape_.streams),
             .max_tokens = settings_.max_tokens,
             .replies_fill_limit = settings_.ignore_eos,
             .model_length = server_.facts.info.model_length,
@@ -99,11 +121,16 @@ class cell_measurement {
             .skips_long_prompts = !conversations_.empty()};
   }
 
-  /// A server may cut a prompt only to make room for a long reply, which the prefill point does not ask for.
-  void warn_of_cut_prompts(decode_cell& cell) const {
+  void warn_of_wrong_lengths(decode_cell& cell) const {
+    if (prompts_.has_own_prompts()) {
+      if (!sizer_.trusts_usage()) return;
+      const auto doubt = check_prompt_lengths(log(), prompts_.sent(), prompts_.text().costs(), source_.has_own_text());
+      if (doubt && !has_warning(cell, doubt->code)) cell.warnings.push_back(*doubt);
+      return;
+    }
+    // A server may cut a prompt only to make room for a long reply, which the prefill point does not ask for.
     const std::int64_t whole = row_.point.prompt_tokens.value_or(0);
-    if (prompts_.has_own_prompts() || row_.wrong_length ||
-        cell.prompt_tokens.value_or(whole) >= whole - whole / 50 - 16)
+    if (!conversations_.empty() || row_.wrong_length || cell.prompt_tokens.value_or(whole) >= whole - whole / 50 - 16)
       return;
     cell.warnings.push_back({"prompt_length", "The server counted " + counted(*cell.prompt_tokens, "token") +
                                                   " of a prompt of " + grouped(whole) +
@@ -128,30 +155,30 @@ class cell_measurement {
     return cell;
   }
 
-  task<std::optional<reply_fault>> warm_prompts(int streams) {
-    if (!shape_.warm_plan_prompts || !prompts_.prompts_recur() || server_.caches_prompts == false)
-      co_return std::nullopt;
-    const bool shared = settings_.prefix == prefix_mode::shared;
-    const std::optional<int> slots = server_.slots();
-    const int replicas = std::min(server_.facts.replicas, 256);  // Requests that come together are spread over them.
-    const int requests = slots ? std::min(shape_.streams, *slots) : shared ? replicas : streams;
-    prober probes(server_, settings_.limits);
-    const prompt_encoder encode = [this](const request_spec&, std::size_t request, int stream) {
-      return prompts_.plan_prompt(request, stream);
-    };
-    const probe_result warmed = co_await probes.warm(encode, requests, row_.cold_ttft);
-    prompts_.set_warmed_streams(requests);
-    if (!warmed.fault && shared && !server_.caches_prompts) learn_whether_it_caches(warmed);
-    co_return warmed.fault;
+  bool may_send_segments(const decode_cell& cell) const {
+    const bool is_plain =
+        cell.mode == load_mode::sustained || cell.mode == load_mode::burst || cell.mode == load_mode::open_loop;
+    return !is_plain || settings_.prompt_lengths || settings_.shared_prefix > 0;
   }
 
-  /// The row's prompt has now been sent twice. A short TTFT is too noisy to tell by.
-  void learn_whether_it_caches(const probe_result& again) {
-    if (again.first->cached_tokens > again.first->prompt_tokens.value_or(row_.prompt.context) / 2) {
-      server_.caches_prompts = true;
-    } else if (row_.cold_ttft >= std::chrono::milliseconds(200) && row_.prompt.context >= 2048) {
-      server_.caches_prompts = again.ttft() < row_.cold_ttft * 2 / 3;
-    }
+  /// It also makes the filler, for which no window should wait.
+  task<> size_segments() {
+    segment_sizer lengths(server_, sizer_, source_);
+    source_.costs = co_await lengths.run();
+  }
+
+  task<std::optional<reply_fault>> warm_prompts(int streams) {
+    const bool has_plan_prompts = shape_.warm_plan_prompts && prompts_.prompts_recur();
+    if (has_plan_prompts) prompts_.hold_plan_prompts(streams, log());
+    for (const prompt_segment& prefix : prefixes_) prompts_.hold_prefix(prefix, log());
+    if (server_.caches_prompts == false) co_return std::nullopt;
+
+    cache_warming caches(server_, settings_.limits, row_, prompts_);
+    std::optional<reply_fault> fault;
+    if (has_plan_prompts)
+      fault = co_await caches.warm_plan_prompts(settings_.prefix == prefix_mode::shared, streams, shape_.streams);
+    if (!fault && !prefixes_.empty()) fault = co_await caches.warm_prefixes(prefixes_);
+    co_return fault;
   }
 
   task<> open_connections(int count) {
@@ -190,9 +217,12 @@ class cell_measurement {
   endpoint& server_;
   run_record& record_;
   const plan& settings_;
+  prompt_source& source_;
+  prompt_sizer& sizer_;
   const conversation_list& conversations_;
   const prepared_row& row_;
   load_shape shape_;
+  std::vector<prompt_segment> prefixes_;
   prompt_store prompts_;
   load_run run_;
 };

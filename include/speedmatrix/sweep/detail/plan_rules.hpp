@@ -9,7 +9,7 @@
 #include "speedmatrix/core/detail/service_level.hpp"
 #include "speedmatrix/core/plan.hpp"
 #include "speedmatrix/core/result.hpp"
-#include "speedmatrix/protocol/detail/json.hpp"
+#include "speedmatrix/protocol/detail/request_builder.hpp"
 
 // The rules that tie several settings of a plan together, or need JSON. Each setting's own is in plan_settings.hpp.
 
@@ -45,9 +45,7 @@ inline void check_extra_body(const plan& p, plan_rules& rules) {
   if (p.extra_body.empty()) return;
   const result<json> extra = parse_json(p.extra_body);
   rules.require(extra && extra->is_object(), "the extra body is " + (extra ? "no JSON object" : extra.error().message));
-  // With any of these, the server would do something else than the report says.
-  for (const char* name :
-       {"model", "messages", "prompt", "stream", "max_tokens", "max_completion_tokens", "n_predict", "n", "rid"}) {
+  for (const std::string_view name : reserved_fields) {
     rules.require(!extra || !extra->contains(name),
                   "the extra body may not set \"" + std::string(name) + "\": the plan does");
   }

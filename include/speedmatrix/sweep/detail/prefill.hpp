@@ -71,7 +71,6 @@ class prefill_measurement {
     } else if (outcome) {
       fill_in(*ttfts.median(), samples, sizer_.count_in(*outcome));
     }
-    row_.prompt.bytes_a_token = sizer_.bytes_a_token();
     co_return std::move(row_);
   }
 

@@ -64,12 +64,12 @@ class prober {
   }
 
   /// Asks for one token on each of `streams` at once, and in every slot where the server has a cache for each.
-  task<probe_result> warm(prompt_encoder encode, int streams, nanoseconds cold_ttft) {
+  task<probe_result> warm(prompt_encoder encode, int streams, nanoseconds wait) {
     std::vector<int> numbers(static_cast<std::size_t>(streams));
     std::iota(numbers.begin(), numbers.end(), 0);
     return send_with_retries({.encode = std::move(encode),
                               .max_tokens = server_.probing.least_limit,
-                              .wait = first_token_limit(limits_, streams, cold_ttft),
+                              .wait = wait,
                               .numbers = std::move(numbers),
                               .spread = server_.slots().has_value()});
   }

@@ -71,6 +71,15 @@ class prompt_sizer {
     return trusts_usage_ && probe.first && probe.first->prompt_tokens > 0 ? probe.first->prompt_tokens : std::nullopt;
   }
 
+  /// The server's count of any prompt. Unless it `tokenizes()`, that takes a request.
+  task<std::optional<std::int64_t>> count(encoded_prompt prompt) {
+    if (tokenizes_) co_return co_await tokenize(prompt);
+    if (!trusts_usage_) co_return std::nullopt;
+    const probe_result outcome = co_await probes_.send(prompt, 1);
+    co_return count_in(outcome);
+  }
+
+  bool tokenizes() const { return tokenizes_; }
   double bytes_a_token() const { return lengths_.bytes_a_token(); }
 
   void observe(std::size_t bytes, std::int64_t tokens) { lengths_.observe(bytes, tokens); }

@@ -11,9 +11,11 @@
 #include "speedmatrix/core/detail/random.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/plan.hpp"
+#include "speedmatrix/measure/detail/even_text.hpp"
 #include "speedmatrix/measure/detail/prompt_text.hpp"
 #include "speedmatrix/sweep/detail/conversation_list.hpp"
 #include "speedmatrix/sweep/detail/escaped_text.hpp"
+#include "speedmatrix/sweep/detail/segment_text.hpp"
 
 namespace speedmatrix::detail {
 
@@ -24,14 +26,14 @@ struct row_text {
 
   /// Entering the body elsewhere gives a text that is as long, and differs from the first word on.
   void append_to(http_body& out, std::uint64_t tag, std::size_t entry = 0) const {
-    out.append(escaped_tag(tag));
+    out.append(tag_digits(tag) + "\\n\\n");
     body.append_turned(out, entry);
     closing.append_turned(out, 0);
   }
 
-  encoded_prompt prompt(std::uint64_t tag) const {
+  encoded_prompt prompt(std::uint64_t tag, std::size_t entry = 0) const {
     http_body out("\"");
-    append_to(out, tag);
+    append_to(out, tag, entry);
     out.append("\"");
     return {std::move(out)};
   }
@@ -60,9 +62,14 @@ class prompt_source {
 
   /// What segments of any length are cut from. The first call takes some milliseconds.
   const escaped_text& filler() {
-    if (!filler_) filler_.emplace(first_bytes(std::size_t{1} << 20U));
+    constexpr std::size_t bytes = std::size_t{1} << 19U;
+    if (!filler_) filler_.emplace(has_own_text() ? std::string(first_bytes(8 * bytes)) : even_text(seed_, bytes));
     return *filler_;
   }
+
+  bool has_own_text() const { return !own_text_.empty(); }
+
+  std::optional<token_costs> costs;  ///< Of segments, once the server has counted some.
 
   /// New in every run, whatever the seed, so that no earlier run has left our prompts in a cache.
   std::uint64_t fresh_tag() { return tags_.next(); }

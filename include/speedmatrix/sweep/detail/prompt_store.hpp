@@ -6,15 +6,14 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
-#include <set>
 #include <span>
-#include <string>
-#include <string_view>
 #include <utility>
 
 #include "speedmatrix/core/detail/random.hpp"
 #include "speedmatrix/core/request.hpp"
+#include "speedmatrix/sweep/detail/ideal_cache.hpp"
 #include "speedmatrix/sweep/detail/prompt_source.hpp"
+#include "speedmatrix/sweep/detail/segment_text.hpp"
 
 namespace speedmatrix::detail {
 
@@ -26,11 +25,9 @@ struct row_prompt {
   std::int64_t context{0};
   row_text text{};
   std::uint64_t tag{0};  ///< Of the prompt sent last, which a caching server now holds.
-  double bytes_a_token{0};
 };
 
-/// Turns one cell's requests into prompts that are ready to send. Generated text is only ever viewed, so neither time
-/// nor memory grows with its length.
+/// Turns one cell's requests into prompts that are ready to send, and keeps account of what they share.
 ///
 /// A run differs from the last only in the digits of its tags. So prompts are cold, and simulated figures repeat.
 class prompt_store {
@@ -47,78 +44,74 @@ class prompt_store {
   /// Every stream below this has had its prompt warmed.
   void set_warmed_streams(int streams) { warmed_streams_ = streams; }
 
+  /// These two fill the ideal cache before the cell, even where the server has none to warm.
+  void hold_plan_prompts(int streams, const load_log& log) {
+    for (int stream = 0; stream < streams; ++stream) ideal_.add(plan_segments(0, stream), plan_scope(), log);
+  }
+  void hold_prefix(const prompt_segment& prefix, const load_log& log) { ideal_.add({&prefix, 1}, cell_tag_, log); }
+
   /// For a request of the cell. It takes the next of the user's conversations, if those are the plan's prompts.
-  encoded_prompt encode(const request_spec& spec, std::size_t request, int stream) {
-    const prompt_history history = history_of(spec, stream);
+  encoded_prompt encode(const request_spec& spec, std::size_t request, int stream, const load_log& log) {
+    conversation_list& conversations = source_.conversations();
+    const auto number = static_cast<std::uint32_t>(request);
+    sent_.resize(std::max(sent_.size(), request + 1));
+    encoded_prompt prompt;
+    if (spec.messages) {
+      prompt = encoded_conversation(spec.messages);
+    } else if (!spec.prompt.empty()) {
+      prompt = encode(spec.prompt);
+      sent_[request] = ideal_.add(spec.prompt, cell_tag_, log, number);
+    } else if (conversations.empty()) {
+      prompt = plan_prompt(request, stream);
+      sent_[request] = ideal_.add(plan_segments(request, stream), plan_scope(), log, number);
+    } else {
+      conversations_.push_back({request, conversations.take_turn()});
+      prompt = conversations.at(conversations_.back().turn).encoded();
+    }
+    has_injected_ = has_injected_ || spec.injected;
+    if (spec.injected) return prompt;
+    const prompt_history history = history_of(spec, sent_[request], stream);
     history_ = history_.value_or(history) == history ? history : prompt_history::unknown;
     has_own_prompts_ = has_own_prompts_ || spec.messages || !spec.prompt.empty();
-    if (spec.messages) return encoded_conversation(spec.messages);
-    if (!spec.prompt.empty()) return encode(spec.prompt, cell_tag_);
-    conversation_list& conversations = source_.conversations();
-    if (conversations.empty()) return plan_prompt(request, stream);
-    sent_.push_back({request, conversations.take_turn()});
-    return conversations.at(sent_.back().turn).encoded();
+    return prompt;
   }
 
-  /// What holds for all that `encode` has given.
-  prompt_history history() const { return history_.value_or(prompt_history::unknown); }
-  bool has_own_prompts() const { return has_own_prompts_; }  ///< Some were not the plan's.
-  const std::deque<sent_conversation>& sent_conversations() const { return sent_; }
+  encoded_prompt encode(std::span<const prompt_segment> segments) const { return text().encode(segments, cell_tag_); }
 
   encoded_prompt plan_prompt(std::size_t request, int stream) const {
-    // A stream keeps its prompt through the row, so a wider cell has only its new streams' to prefill.
+    const std::uint64_t id = plan_segments(request, stream).front().id;
+    if (id == 0) return row_.text.prompt(plan_scope());
+    return row_.text.prompt(random_source(plan_scope() + id).next(),
+                            row_.text.body.word_start(random_source(id).next()));
+  }
+
+  segment_text text() const { return {source_.filler(), source_.costs.value_or(token_costs{}), chat_}; }
+
+  /// These two hold for all that `encode` has given, but for injected prompts.
+  prompt_history history() const { return history_.value_or(prompt_history::unknown); }
+  bool has_own_prompts() const { return has_own_prompts_; }  ///< Some were not the plan's.
+  bool has_injected() const { return has_injected_; }
+
+  const std::deque<sent_conversation>& sent_conversations() const { return conversations_; }
+  const std::deque<sent_prompt>& sent() const { return sent_; }  ///< By request, up to the last that was sent.
+
+ private:
+  std::uint64_t plan_scope() const { return variety_ == variety::by_request ? ~cell_tag_ : row_.tag; }
+
+  /// A stream keeps its prompt through the row, so a wider cell has only its new streams' to prefill.
+  std::array<prompt_segment, 1> plan_segments(std::size_t request, int stream) const {
     const std::uint64_t id = variety_ == variety::shared      ? 0
                              : variety_ == variety::by_stream ? static_cast<std::uint64_t>(stream) + 1
                                                               : request + 1;
-    const std::array whole{prompt_segment{.id = id, .tokens = row_.context}};
-    return encode(whole, variety_ == variety::by_request ? ~cell_tag_ : row_.tag);
+    return {prompt_segment{.id = id, .tokens = std::max<std::int64_t>(row_.context, 1)}};
   }
 
- private:
-  /// Tokenizers make between 3 and 14 tokens of a tag.
-  static constexpr std::int64_t tag_tokens = 8;
-
-  prompt_history history_of(const request_spec& spec, int stream) {
+  prompt_history history_of(const request_spec& spec, const sent_prompt& sent, int stream) const {
     using enum prompt_history;
-    if (spec.messages) return unknown;
-    if (!spec.prompt.empty()) {
-      const prompt_segment& opening = spec.prompt.front();
-      const bool is_new = history_ != unknown && !opening.text && opening_ids_.insert(opening.id).second;
-      return is_new ? cold : unknown;
-    }
-    if (!source_.conversations().empty()) return unknown;
+    if (sent.tokens == 0) return unknown;
+    if (!spec.prompt.empty()) return sent.hit == 0 && !spec.prompt.front().text ? cold : unknown;
     if (variety_ == variety::by_request) return cold;
     return (variety_ == variety::shared ? 0 : stream) < warmed_streams_ ? warmed : unknown;
-  }
-
-  /// Equal ids under one `scope` are equal text.
-  encoded_prompt encode(std::span<const prompt_segment> segments, std::uint64_t scope) const {
-    constexpr std::array<std::string_view, 3> roles{"system", "user", "assistant"};
-    const auto is_users = [](const prompt_segment& segment) { return segment.role == message_role::user; };
-    const bool as_messages = chat_ && !std::ranges::all_of(segments, is_users);
-    http_body out(as_messages ? "[" : "\"");
-    for (std::size_t i = 0; i < segments.size(); ++i) {
-      if (as_messages && (i == 0 || segments[i].role != segments[i - 1].role)) {
-        const std::string role(roles.at(static_cast<std::size_t>(segments[i].role)));
-        out.append((i == 0 ? "" : "\"},") + (R"({"role":")" + role) + R"(","content":")");
-      }
-      append_text(out, segments[i], scope);
-    }
-    out.append(as_messages ? "\"}]" : "\"");
-    return {std::move(out), as_messages};
-  }
-
-  void append_text(http_body& out, const prompt_segment& segment, std::uint64_t scope) const {
-    if (segment.text) return out.append(json_escaped(*segment.text));
-    const bool is_first = segment.id == 0;
-    const std::uint64_t tag = is_first ? scope : random_source(scope + segment.id).next();
-    const std::uint64_t entry = random_source(segment.id).next();
-    if (segment.tokens == row_.context)
-      return row_.text.append_to(out, tag, is_first ? 0 : row_.text.body.word_start(entry));
-    if (segment.tokens <= 0) return;
-    out.append(escaped_tag(tag));
-    const auto tokens = static_cast<double>(std::max<std::int64_t>(segment.tokens - tag_tokens, 0));
-    source_.filler().append_part(out, source_.filler().word_start(entry), tokens * row_.bytes_a_token);
   }
 
   prompt_source& source_;
@@ -128,9 +121,11 @@ class prompt_store {
   std::uint64_t cell_tag_;
   int warmed_streams_{0};
   bool has_own_prompts_{false};
+  bool has_injected_{false};
   std::optional<prompt_history> history_;
-  std::set<std::uint64_t> opening_ids_;
-  std::deque<sent_conversation> sent_;
+  ideal_cache ideal_;
+  std::deque<sent_prompt> sent_;
+  std::deque<sent_conversation> conversations_;
 };
 
 }  // namespace speedmatrix::detail

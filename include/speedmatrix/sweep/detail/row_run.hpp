@@ -121,7 +121,7 @@ class row_run {
 
   /// A cell that was interrupted stays pending. Its requests are reported all the same.
   task<decode_cell> measure(const workload_recipe& recipe, const decode_cell& planned) {
-    cell_measurement measurement(with_.server, with_.record, with_.source, *row_,
+    cell_measurement measurement(with_.server, with_.record, with_.source, with_.sizer, *row_,
                                  make_workload(recipe, {settings(), planned}));
     decode_cell cell = co_await measurement.run(planned, with_.gauges, with_.progress);
     const load_log& log = measurement.log();

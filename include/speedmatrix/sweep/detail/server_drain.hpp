@@ -149,7 +149,8 @@ class server_drain {
     prober probes(server_, limits);
     const prompt_encoder encode = [this](const request_spec&, std::size_t, int) { return source_.cold_prompt(0); };
     const time_point began = now();
-    const probe_result outcome = co_await probes.warm(encode, std::min(server_.facts.replicas, 64), nanoseconds{});
+    const probe_result outcome =
+        co_await probes.warm(encode, std::min(server_.facts.replicas, 64), first_token_limit(probes.limits()));
     answers_probes_ = !outcome.fault || now() - began < limit;
     co_return !answers_probes_;
   }

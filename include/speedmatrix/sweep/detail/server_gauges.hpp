@@ -59,7 +59,7 @@ class server_gauges {
   const std::vector<std::string>& routes() const { return routes_; }
   const server_load& before_any_load() const { return before_any_load_; }
 
-  task<server_load> look() {
+  task<server_load> look() const {
     const time_point give_up = server_.api.now() + server_api::usual_limit;
     const load_scrape scrape(server_.api, routes_);
     while (!scrape.is_complete() && !server_.api.interrupted() && server_.api.now() < give_up)

@@ -144,8 +144,7 @@ class sweep_run {
     if (left.steps > 0) {
       progress_.enter(sweep_phase::calibrating);
       co_await drain_.learn_idle_state();
-      if (!options_.workloads.empty()) source_.filler();  // They may ask for any length, and no window should wait.
-      if (source_.conversations().empty())                // Otherwise the plan has needed it.
+      if (source_.conversations().empty())  // Otherwise the plan has needed it.
         co_await sizer_.calibrate(model_length.value_or(contexts.front() * 2) / 2, record_);
     }
     const row_run::tools tools{server_, gauges_, drain_,  source_,   sizer_,

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "speedmatrix/sweep/detail/prefill.hpp"
+#include "speedmatrix/sweep/detail/probes.hpp"
+#include "speedmatrix/sweep/detail/prompt_store.hpp"
+
+namespace speedmatrix::detail {
+
+/// What a cold prompt of that length may take, by the row's own. Prefill can grow with the square of the length.
+inline nanoseconds likely_prefill_time(const prepared_row& row, std::int64_t tokens, const sweep_limits& limits) {
+  if (tokens <= row.prompt.context) return row.cold_ttft;
+  const double ratio = static_cast<double>(tokens) / static_cast<double>(std::max<std::int64_t>(row.prompt.context, 1));
+  const double seconds = to_seconds(row.cold_ttft) * ratio * ratio;
+  return seconds > 0 && seconds < to_seconds(limits.prefill) ? from_seconds(seconds) : limits.prefill;
+}
+
+/// The wait for a first token where, beside the row's prompt on each stream, `together` prompts may be `longest`.
+inline nanoseconds first_token_limit(const sweep_limits& limits, const prepared_row& row, int streams,
+                                     std::int64_t longest, int together) {
+  const nanoseconds usual = first_token_limit(limits, streams, row.cold_ttft);
+  if (longest <= row.prompt.context) return usual;
+  const nanoseconds of_longest = first_token_limit(limits, together, likely_prefill_time(row, longest, limits));
+  return std::max(usual, std::min(of_longest, limits.prefill));
+}
+
+/// Sends prompts before a cell, so that each of the server's caches holds them.
+class cache_warming {
+ public:
+  cache_warming(endpoint& server, const sweep_limits& limits, const prepared_row& row, prompt_store& prompts)
+      : server_(server), probes_(server, limits), row_(row), prompts_(prompts) {}
+
+  /// `streams` is the cell's concurrency, and `most_streams` its workload's.
+  task<std::optional<reply_fault>> warm_plan_prompts(bool shared, int streams, int most_streams) {
+    const std::optional<int> slots = server_.slots();
+    const int requests = slots ? std::min(most_streams, *slots) : shared ? replicas() : streams;
+    const prompt_encoder encode = [this](const request_spec&, std::size_t request, int stream) {
+      return prompts_.plan_prompt(request, stream);
+    };
+    const nanoseconds wait = first_token_limit(probes_.limits(), requests, row_.cold_ttft);
+    const probe_result warmed = co_await probes_.warm(encode, requests, wait);
+    prompts_.set_warmed_streams(requests);
+    if (!warmed.fault && shared && !server_.caches_prompts) learn_whether_it_caches(warmed);
+    co_return warmed.fault;
+  }
+
+  /// A few at a time, and each once for every replica. A slot holds one prompt, so slots take them in turn.
+  task<std::optional<reply_fault>> warm_prefixes(std::span<const prompt_segment> prefixes) {
+    const auto copies = static_cast<std::size_t>(replicas());
+    const auto slots = static_cast<std::size_t>(server_.slots().value_or(0));
+    const std::size_t at_once = slots > 0 ? slots : copies * std::max<std::size_t>(8 / copies, 1);
+    const std::size_t total = std::max(prefixes.size() * copies, slots);
+    const std::int64_t longest = std::ranges::max_element(prefixes, {}, &prompt_segment::tokens)->tokens;
+    for (std::size_t first = 0; first < total; first += at_once) {
+      const prompt_encoder encode = [&](const request_spec&, std::size_t request, int) {
+        return as_prompt(prefixes[(first + request) / copies % prefixes.size()]);
+      };
+      const auto requests = static_cast<int>(std::min(at_once, total - first));
+      const nanoseconds wait = first_token_limit(probes_.limits(), row_, requests, longest, requests);
+      const probe_result warmed = co_await probes_.warm(encode, requests, wait);
+      if (warmed.fault) co_return warmed.fault;
+    }
+    co_return std::nullopt;
+  }
+
+ private:
+  /// Requests that come together are spread over them.
+  int replicas() const { return std::min(server_.facts.replicas, 256); }
+
+  /// Some chat templates insist on a user's message.
+  encoded_prompt as_prompt(const prompt_segment& prefix) const {
+    std::vector segments{prefix};
+    if (prefix.role != message_role::user) segments.push_back({.text = "Go on."});
+    return prompts_.encode(segments);
+  }
+
+  /// The row's prompt has now been sent twice. A short TTFT is too noisy to tell by.
+  void learn_whether_it_caches(const probe_result& again) {
+    if (again.first->cached_tokens > again.first->prompt_tokens.value_or(row_.prompt.context) / 2) {
+      server_.caches_prompts = true;
+    } else if (row_.cold_ttft >= std::chrono::milliseconds(200) && row_.prompt.context >= 2048) {
+      server_.caches_prompts = again.ttft() < row_.cold_ttft * 2 / 3;
+    }
+  }
+
+  endpoint& server_;
+  prober probes_;
+  const prepared_row& row_;
+  prompt_store& prompts_;
+};
+
+}  // namespace speedmatrix::detail
