@@ -161,7 +161,8 @@ struct plan {
   std::optional<double> precision{};
 
   std::optional<service_target> slo{};
-  /// Find each context's highest concurrency that meets `slo` by bisection, from 1 to the highest in `concurrency`.
+  /// Find each context's highest load that meets `slo`, up to the highest column: a concurrency exactly, and a rate or
+  /// a speed-up to within 5%.
   bool search{false};
 
   std::optional<int> max_tokens{};  ///< Without it, 4,096, or less for a short model.

@@ -81,7 +81,8 @@ class shared_trace {
 /// The part of a trace that a run replays. Lengths are nearest-rank percentiles of the requests that have tokens.
 struct trace_summary {
   std::int64_t requests{0};
-  double span_seconds{0};  ///< From the first request to the last, as recorded.
+  double span_seconds{0};         ///< From the first request to the last, as recorded.
+  double capped_span_seconds{0};  ///< From the part's start to its last request, with the waits capped.
   std::int64_t prompt_tokens_p50{0};
   std::int64_t prompt_tokens_p99{0};
   std::int64_t output_tokens_p50{0};

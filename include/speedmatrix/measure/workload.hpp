@@ -95,9 +95,9 @@ class workload {
 
 /// The cell that a workload is made for. The references last for the call.
 struct workload_setup {
-  const plan& settings;     ///< With the contexts and the output limit filled in.
-  const decode_cell& cell;  ///< Its context, and its concurrency or rate.
-  std::optional<std::int64_t> model_length{};
+  const plan& settings;                        ///< With the contexts and the output limit filled in.
+  const decode_cell& cell;                     ///< Its context, and its concurrency or rate.
+  std::optional<std::int64_t> model_length{};  ///< The most tokens that the server takes in a prompt and its reply.
 };
 
 /// A kind of load: its name, its cells, and a new workload for each time that one is measured.
@@ -107,6 +107,8 @@ struct workload_recipe {
   /// One context's cells, with only what tells them apart, such as a `concurrency` or a `request_rate`. Without it, the
   /// plan's concurrencies.
   std::function<std::vector<decode_cell>(const plan&)> columns{};
+  /// If not, a cell is measured wherever the server has room for one request, whatever its concurrency.
+  bool runs_all_at_once{true};
 };
 
 namespace detail {

@@ -3,6 +3,7 @@
 #include "speedmatrix/core/plan.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/sweep/detail/plan_rules.hpp"
+#include "speedmatrix/sweep/detail/traffic_rules.hpp"
 
 namespace speedmatrix {
 
@@ -11,6 +12,7 @@ inline result<void> check_plan(const plan& wanted) {
   detail::plan_rules rules;
   detail::check_settings(wanted, rules);
   detail::check_loads(wanted, rules);
+  detail::check_traffic(wanted, rules);
   detail::check_targets(wanted, rules);
   detail::check_extra_body(wanted, rules);
   return rules.verdict();

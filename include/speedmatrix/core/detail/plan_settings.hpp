@@ -221,8 +221,7 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
   add(p.slo, as_group<service_target>{target_text}, {"slo", "service target", "none"},
       {help_section::workload, "--slo", "TARGET", "Such as ttft=2s,tps=20; also tpot, gap and e2e"});
   add(p.search, as_switch{}, {"search", "search"},
-      {help_section::workload, "--search", "", "Bisect for the most users that meet --slo",
-       flag_rules{.needs = "--slo", .excludes = other_loads, .why = sustained_only}});
+      {help_section::workload, "--search", "", "Find the most load that meets --slo", {.needs = "--slo"}});
   add(p.max_tokens, as_tokens(1), {"max_tokens", "max tokens"},
       {help_section::matrix, "--max-tokens", "N", "Output tokens a request (4096)"});
   add(p.ignore_eos, as_switch{.flag_sets = false}, {"ignore_eos", "ignore_eos"},

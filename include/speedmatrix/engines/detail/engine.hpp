@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -37,6 +38,15 @@ struct server_facts {
   std::optional<int> cache_block{};   ///< Its prompt cache holds only whole blocks of so many tokens.
   bool reports_cached_tokens{false};  ///< In every reply that has any.
 };
+
+/// The most tokens that one request may have with its reply, as far as that is known.
+inline std::optional<std::int64_t> longest_request(const server_facts& facts) {
+  std::optional<std::int64_t> longest = facts.info.model_length;
+  if (facts.longest_request) longest = std::min(*facts.longest_request, longest.value_or(*facts.longest_request));
+  if (facts.kv_pools.empty()) return longest;
+  const std::int64_t pool = std::ranges::max(facts.kv_pools);
+  return std::min(pool, longest.value_or(pool));
+}
 
 /// The server's own gauges and counters at one moment, for all its clients.
 struct server_load {

@@ -22,32 +22,54 @@ namespace speedmatrix::detail {
 
 using request_milestone = time_point (*)(const request_record&);
 
-inline time_window third_of(time_window window, std::size_t number) {
-  const nanoseconds third = window.length() / 3;
-  const time_point start = window.start + third * static_cast<std::int64_t>(number);
+/// A third of the time in which requests arrived. A load of so many requests goes on after the last, until it is empty.
+inline time_window third_of_arrivals(const load_log& log, std::size_t number) {
+  const time_point end = log.shape.requests ? std::min(log.requests.back().due, log.window.end) : log.window.end;
+  const nanoseconds third = (end - log.window.start) / 3;
+  const time_point start = log.window.start + third * static_cast<std::int64_t>(number);
   return {start, start + third};
 }
 
-/// The median time to the milestone, of the requests that were due before the window's second third and reached it.
-inline nanoseconds early_time_to(const load_log& log, request_milestone reached) {
-  std::vector<double> seconds;
-  for (const request_record& request : log.requests) {
-    if (request.due < third_of(log.window, 0).end && request.answered() && reached(request) != time_point::max())
-      seconds.push_back(to_seconds(reached(request) - request.due));
-  }
-  return from_seconds(median_of(std::move(seconds)).value_or(0));
-}
+/// How long requests usually took to reach a milestone: the median of those that arrived early and reached it.
+class usual_time {
+ public:
+  usual_time() = default;
 
-/// The mean number of requests in each third of the window that had not reached a milestone in the time `allowed`.
+  /// The time to a reply's end goes with its length.
+  usual_time(const load_log& log, request_milestone reached) : by_length_(reached == end_of_request) {
+    const time_point early = third_of_arrivals(log, 0).end;
+    std::vector<double> seconds;
+    for (const request_record& request : log.requests) {
+      if (request.due < early && request.answered() && reached(request) != time_point::max())
+        seconds.push_back(to_seconds(reached(request) - request.due - request.own_delay) / size_of(request));
+    }
+    seconds_ = median_of(std::move(seconds)).value_or(0);
+  }
+
+  /// When this request would have reached it. Our own delay is not the server's.
+  time_point expected(const request_record& request) const {
+    return request.due + request.own_delay + from_seconds(std::min(seconds_ * size_of(request), 1e9));
+  }
+
+ private:
+  double size_of(const request_record& request) const { return by_length_ ? std::max(request.max_tokens, 1) : 1; }
+
+  bool by_length_{false};
+  double seconds_{0};
+};
+
+/// The mean number of requests in each third of the arrivals that had not reached a milestone in the time `allowed`.
 /// Allowing the usual time takes out the noise of random arrivals: a server that keeps up has next to none overdue.
 class backlog {
  public:
-  backlog(const load_log& log, request_milestone reached, nanoseconds allowed) : log_(log), reached_(reached) {
+  backlog(const load_log& log, request_milestone reached, const usual_time& allowed) : log_(log), reached_(reached) {
     for (std::size_t third = 0; third < means_.size(); ++third) {
-      const time_window part = third_of(log.window, third);
-      for (const request_record& request : log.requests)
+      const time_window part = third_of_arrivals(log, third);
+      if (part.length() <= nanoseconds{}) return;
+      for (const request_record& request : log.requests) {
         means_[third] +=
-            to_seconds(overlap(part, {request.due + allowed, reached(request)})) / to_seconds(part.length());
+            to_seconds(overlap(part, {allowed.expected(request), reached(request)})) / to_seconds(part.length());
+      }
     }
   }
 
@@ -60,8 +82,10 @@ class backlog {
   }
 
   std::string change_text() const {
+    const time_point end = log_.shape.requests ? third_of_arrivals(log_, 2).end : log_.window.end;
     return " went from " + grouped(open_at(log_, log_.window.start, reached_)) + " to " +
-           grouped(open_at(log_, log_.window.end, reached_)) + " during the window";
+           grouped(open_at(log_, end, reached_)) +
+           (log_.shape.requests ? " by the last arrival" : " during the window");
   }
 
  private:
@@ -73,7 +97,7 @@ class backlog {
 inline std::optional<finding> check_waiting_requests(const cell_evidence& evidence, const decode_cell& cell) {
   const load_log& log = evidence.log;
   if (!log.shape.open) return std::nullopt;
-  const backlog waiting(log, end_of_wait, early_time_to(log, end_of_wait));
+  const backlog waiting(log, end_of_wait, usual_time(log, end_of_wait));
   // With no grace, the last arrivals had no time to be answered in. A request that was lost is no queue.
   const bool queue_was_left = log.shape.grace > nanoseconds{} &&
                               *cell.unanswered_requests > std::ranges::count_if(log.requests, starvation(log));
@@ -93,12 +117,13 @@ inline std::optional<finding> check_waiting_requests(const cell_evidence& eviden
 
 inline std::optional<finding> check_unfinished_requests(const cell_evidence& evidence, const decode_cell& cell) {
   const load_log& log = evidence.log;
-  if (!log.shape.open || has_warning(cell, "falling_behind")) return std::nullopt;
+  // Recorded traffic rises and falls as it likes, so more requests under way say nothing of the server.
+  if (!log.shape.open || log.shape.requests || has_warning(cell, "falling_behind")) return std::nullopt;
   const auto ended_early = [&log](const request_record& request) {
     return request.finished() && request.ended <= log.window.start + log.window.length() / 10;
   };
   if (std::ranges::any_of(log.requests, ended_early)) {
-    const backlog overdue(log, end_of_request, early_time_to(log, end_of_request));
+    const backlog overdue(log, end_of_request, usual_time(log, end_of_request));
     if (!overdue.keeps_growing(cell)) return std::nullopt;
     return finding{"falling_behind", "Unfinished requests" + overdue.change_text() + '.'};
   }

@@ -3,7 +3,10 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
+#include "speedmatrix/measure/detail/plan_requests.hpp"
 #include "speedmatrix/measure/workload.hpp"
 
 namespace speedmatrix::detail {
@@ -11,8 +14,12 @@ namespace speedmatrix::detail {
 /// A fixed number of requests, after the warm-up ones have all ended. The window runs from first send to last token.
 class burst_workload final : public workload {
  public:
-  burst_workload(int streams, int warmup_requests, int requests)
-      : workload({.streams = streams, .requests = requests}), warmups_(warmup_requests) {}
+  burst_workload(int streams, int warmup_requests, int requests, const plan_requests& source = {})
+      : workload({.streams = streams, .requests = requests, .warm_plan_prompts = !source.makes_prompts()}),
+        source_(source),
+        warmups_(warmup_requests) {}
+
+  std::vector<prompt_segment> prefixes() const override { return source_.prefixes(); }
 
   void start(load_control& load) override { fill_streams(load); }
 
@@ -28,9 +35,14 @@ class burst_workload final : public workload {
  private:
   void fill_streams(load_control& load) {
     const int allowed = ended_ < warmups_ ? warmups_ : warmups_ + *shape().requests;
-    for (; sent_ < allowed && sent_ - ended_ < shape().streams; ++sent_) load.send({.warmup = sent_ < warmups_});
+    for (; sent_ < allowed && sent_ - ended_ < shape().streams; ++sent_) {
+      request_spec request = source_.next();
+      request.warmup = sent_ < warmups_;
+      load.send(std::move(request));
+    }
   }
 
+  plan_requests source_;
   int warmups_;
   int sent_{0};
   int ended_{0};
@@ -41,7 +53,8 @@ inline workload_recipe burst_recipe() {
     const burst_plan& burst = *setup.settings.burst;
     const int streams = setup.cell.concurrency;
     return std::make_unique<burst_workload>(streams, burst.warmup_requests.value_or(streams),
-                                            burst.requests.value_or(burst.requests_per_stream * streams));
+                                            burst.requests.value_or(burst.requests_per_stream * streams),
+                                            plan_requests(setup));
   };
   return {std::string(load_mode::burst), make,
           [](const plan& p) { return concurrency_columns(p, p.burst.has_value()); }};

@@ -13,6 +13,7 @@ namespace speedmatrix::detail {
 inline constexpr std::int64_t length_margin = 64;
 
 inline constexpr int usual_max_tokens = 4096;
+inline constexpr int usual_chat_tokens = 256;  ///< Longer replies would leave few turns in a window.
 
 /// The limit that was `asked` for or the usual one, or else a quarter of the model's length. The usual one gives way
 /// where it would keep the first context out, and the user's only where nothing would fit.

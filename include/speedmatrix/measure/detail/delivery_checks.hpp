@@ -101,9 +101,26 @@ inline std::optional<std::string> sign_of_slow_client(const client_usage& client
   return std::nullopt;
 }
 
+/// An open load's latencies count from when requests were due, so our own delay would pass for the server's.
+inline std::optional<finding> check_late_requests(const load_log& log) {
+  using namespace std::chrono_literals;
+  std::size_t late = 0;
+  nanoseconds longest{};
+  for (const request_record& request : log.requests) {
+    if (!request.measured() || request.own_delay < 10ms || request.own_delay < first_token_wait(log, request) / 10)
+      continue;
+    ++late;
+    longest = std::max<nanoseconds>(longest, request.own_delay);
+  }
+  if (late == 0 || late * 100 < log.requests.size()) return std::nullopt;
+  return finding{"client_limited", counted(late, "request") + " left up to " + grouped(to_milliseconds(longest), 0) +
+                                       " ms late on our side, and TTFT includes that. Give the measuring thread a core "
+                                       "of its own, or lower the rate."};
+}
+
 inline std::optional<finding> check_client(const cell_evidence& evidence, const decode_cell& /*cell*/) {
   const auto sign = evidence.client ? sign_of_slow_client(*evidence.client) : std::nullopt;
-  if (!sign) return std::nullopt;
+  if (!sign) return check_late_requests(evidence.log);
   return finding{"client_limited", "The measuring thread " + *sign +
                                        ", so these figures may show its limit and not the server's. Give it a core of "
                                        "its own, or use fewer streams."};

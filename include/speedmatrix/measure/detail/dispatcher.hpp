@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -41,6 +42,15 @@ class dispatcher : load_control {
   /// For a prompt that comes with a limit of its own, before it is sent.
   void set_output_limit(std::size_t stream, int tokens) { record_on(stream).max_tokens = tokens; }
 
+  /// The request is made, and about to be written. Once every stream has been taken, a delay may be the server's.
+  void on_ready(std::size_t stream, time_point at) {
+    request_record& request = record_on(stream);
+    if (!log_.shape.open || std::cmp_greater_equal(streams_.opened(), log_.shape.streams) || log_.errors.failed > 0)
+      return;
+    const nanoseconds delay = std::clamp<nanoseconds>(at - request.due, {}, std::chrono::minutes(30));
+    request.own_delay = std::chrono::duration_cast<decltype(request.own_delay)>(delay);
+  }
+
   void on_sent(std::size_t stream, time_point at) {
     const bool running = advance_to(at);
     request_record& request = record_on(stream);
@@ -63,7 +73,7 @@ class dispatcher : load_control {
     request.finish_reason = log_.texts.add(finish_reason);
     if (!request.answered() || meter_.reply(stream).tally.is_blank())
       return fail(stream, {.reason = "A reply ended without a single token."});
-    request.finished_in_window = log_.window.contains(at);
+    request.finished_in_window = log_.window.contains(at) && !request.injected;
     end_request(stream, request_outcome::finished);
     go_on_after(stream, text);
   }
@@ -98,7 +108,8 @@ class dispatcher : load_control {
       limits_.clock.start(now);
       workload_->start(*this);
     }
-    admit_due_requests();
+    fire_timers();
+    if (!done()) admit_due_requests();
     if (!done()) start_waiting_requests();
     if (!done()) move_window();
     if (!done()) enforce_limits();
@@ -149,7 +160,8 @@ class dispatcher : load_control {
   void close_window(time_point at) override {
     if (log_.window.has_end()) return;
     set_window({log_.window.start, std::clamp(at, now_, now_ + 3 * forever)});
-    if (now_ > log_.window.start) judged_slices_ = whole_slices();  // A window can't close in the past.
+    // A window can't close in the past.
+    if (now_ > log_.window.start) early_.has_new_slice(log_, meter_.tallies().slices, now_);
   }
 
   void set_timer(time_point at, std::uint32_t tag) override {
@@ -176,10 +188,26 @@ class dispatcher : load_control {
     request.reply = meter_.reply(stream);
     request.outcome = request_outcome::cancelled;
     refused_in_a_row_ = 0;
-    limits_.clock.on_wait_ended(at);
+    end_wait(request, at);
     log_.most_decoding = std::max(log_.most_decoding, decoding());
     workload_->on_first_token(result_on(stream), *this);
     needs_update_ = true;  // Not from here: the meter is still in the middle of this event.
+  }
+
+  void end_wait(const request_record& request, time_point at) {
+    limits_.clock.on_wait_ended(at);
+    if (request.injected) log_.injections.on_wait_ended(at, meter_, log_.window);
+  }
+
+  time_point next_timer() const { return timers_.empty() ? time_point::max() : timers_.begin()->first; }
+
+  void fire_timers() {
+    for (std::size_t allowed = timers_.size() + longest_chain;
+         next_timer() <= now_ && next_timer() < log_.window.end;) {
+      if (allowed-- == 0) return stop({.reason = "The workload set one timer after another for the same moment."});
+      const auto timer = timers_.extract(timers_.begin());
+      workload_->on_timer(timer.key(), timer.mapped(), *this);
+    }
   }
 
   void admit_due_requests() {
@@ -198,8 +226,10 @@ class dispatcher : load_control {
            .turn = spec.turn.value_or(request_record::none),
            .max_tokens = spec.max_tokens.value_or(log_.options.max_tokens.value_or(request_record::none)),
            .error = log_.texts.add(obstacle),
+           .tag = spec.tag,
            .outcome = obstacle.empty() ? request_outcome::unanswered : request_outcome::skipped,
-           .warmup = spec.warmup});
+           .warmup = spec.warmup,
+           .injected = spec.injected});
       workload_->on_due(result_so_far(id), *this);
       if (obstacle.empty()) {
         queue_.add(id, std::move(spec));
@@ -215,13 +245,14 @@ class dispatcher : load_control {
     while (!queue_.empty() && streams_.has_free()) {
       auto [id, spec] = queue_.take();
       request_record& request = log_.requests[id];
-      const std::size_t opened = streams_.opened();
       const std::size_t stream = streams_.take(id, std::move(spec));
-      request.opening = stream == opened;
+      request.opening = !request.injected && stream >= own_streams_;
+      if (request.opening) own_streams_ = stream + 1;
+      if (request.injected) log_.injections.on_wait_began(now_, meter_);
       ++log_.errors.sent;
       request.stream = static_cast<int>(stream);
       request.sent = now_;
-      meter_.begin_reply(stream, log_.options.counting.miscounts);
+      meter_.begin_reply(stream, log_.options.counting.miscounts, request.injected);
       limits_.clock.on_request_started(now_);
       commands_.push_back({scheduler_command::kind::start, id, request.stream});
     }
@@ -229,7 +260,7 @@ class dispatcher : load_control {
 
   void move_window() {
     const time_window& window = log_.window;
-    const bool has_run_out = schedule_.empty() && queue_.empty() && streams_.busy() == 0;
+    const bool has_run_out = schedule_.empty() && timers_.empty() && queue_.empty() && streams_.busy() == 0;
     if (!window.has_start()) {
       if (has_run_out || now_ >= window.end) stop({.reason = "The load ended before its window was opened."});
       return;
@@ -243,23 +274,17 @@ class dispatcher : load_control {
     if (all_answered || now_ >= window.end + log_.shape.grace) finish();
   }
 
-  bool may_close_early() const {
-    return log_.shape.precision && log_.window.has_end() && phase_ == scheduler_phase::measuring;
-  }
-
-  std::int64_t whole_slices() const { return (now_ - log_.window.start) / meter_.tallies().slices.width(); }
+  bool may_close_early() const { return early_close::applies_to(log_) && phase_ == scheduler_phase::measuring; }
 
   void close_if_precise() {
-    const rate_slices& slices = meter_.tallies().slices;
-    if (std::exchange(judged_slices_, whole_slices()) == whole_slices()) return;
+    if (!early_.has_new_slice(log_, meter_.tallies().slices, now_)) return;
     streams_.for_each_busy(
         [this](std::size_t stream, std::size_t id) { log_.requests[id].reply = meter_.reply(stream); });
-    const nanoseconds elapsed = judged_slices_ * slices.width();
-    if (is_precise_enough(slices.rates(elapsed), log_)) set_window({log_.window.start, log_.window.start + elapsed});
+    if (const auto window = early_.shorter_window(log_, meter_.tallies().slices)) set_window(*window);
   }
 
   void enforce_limits() {
-    if (auto late = limits_.late_first_token(log_, decoding(), now_)) return stop(std::move(*late));
+    if (auto late = limits_.late_first_token(log_, meter_, decoding(), now_)) return stop(std::move(*late));
     if (auto late = limits_.late_window(log_, now_)) return stop(std::move(*late));
     if (const auto stream = limits_.find_stalled(streams_, meter_, now_)) {
       const std::string reason = "A stream stalled: nothing came for " + seconds_text(log_.options.stall_timeout) +
@@ -271,19 +296,20 @@ class dispatcher : load_control {
 
   time_point earliest_deadline() const {
     const time_window& window = log_.window;
-    time_point deadline = std::min(limits_.next_deadline(log_), streams_.next_rest_end());
+    time_point deadline = std::min(limits_.next_deadline(log_, meter_), streams_.next_rest_end());
     const auto consider = [&deadline](time_point at) { deadline = std::min(deadline, at); };
     if (phase_ == scheduler_phase::finishing) return std::min(deadline, window.end + log_.shape.grace);
     consider(schedule_.next_due());
+    consider(next_timer());
     consider(window.end);
     if (phase_ == scheduler_phase::warming_up) consider(window.start);
-    if (may_close_early()) consider(window.start + (judged_slices_ + 1) * meter_.tallies().slices.width());
+    if (may_close_early()) consider(early_.next_look(log_, meter_.tallies().slices));
     return deadline;
   }
 
   void end_request(std::size_t stream, request_outcome outcome, std::string_view error = {}) {
     request_record& request = record_on(stream);
-    if (request.awaits_first_token()) limits_.clock.on_wait_ended(now_);
+    if (request.awaits_first_token()) end_wait(request, now_);
     if (outcome == request_outcome::failed) meter_.cut_reply(stream, now_);
     // A finish reason stands in for a first token until the reply turns out to have had none.
     request.reply = meter_.reply(stream).tally.is_blank() ? reply_count{} : meter_.reply(stream);
@@ -291,7 +317,7 @@ class dispatcher : load_control {
     request.error = log_.texts.add(error);
     request.ended = now_;
     limits_.on_request_ended(request);
-    if (request.answered()) last_token_ = std::max(last_token_, request.reply.whole.last);
+    if (request.answered() && !request.injected) last_token_ = std::max(last_token_, request.reply.whole.last);
   }
 
   /// Tells the workload of the stream's request, which has ended, and frees the stream.
@@ -359,7 +385,8 @@ class dispatcher : load_control {
   time_point now_{};
   time_point deadline_{time_point::max()};
   time_point last_token_{time_point::min()};  ///< Of the requests that have finished.
-  std::int64_t judged_slices_{0};
+  early_close early_;
+  std::size_t own_streams_{0};  ///< Those that have carried a request which was not injected.
   int refused_in_a_row_{0};
   bool needs_update_{false};
 };

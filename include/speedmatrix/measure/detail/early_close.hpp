@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
+#include <utility>
 
 #include "speedmatrix/measure/detail/load_log.hpp"
 #include "speedmatrix/measure/detail/rate_slices.hpp"
@@ -38,5 +41,31 @@ inline bool is_precise_enough(std::span<const double> rates, const load_log& log
   if (!margin || *margin >= precision * mean_of(rates)) return false;
   return !log.options.replies_fill_limit || coming_restart_cost(log) < precision;
 }
+
+/// Looks at a window after each of its slices, until its rate is known well enough.
+class early_close {
+ public:
+  static bool applies_to(const load_log& log) { return log.shape.precision && log.window.has_end(); }
+
+  /// True once for each slice that has become whole.
+  bool has_new_slice(const load_log& log, const rate_slices& slices, time_point now) {
+    const std::int64_t whole = (now - log.window.start) / slices.width();
+    return std::exchange(whole_slices_, whole) != whole;
+  }
+
+  /// The window up to the last whole slice, if that is enough. The log must hold the replies as they are now.
+  std::optional<time_window> shorter_window(const load_log& log, const rate_slices& slices) const {
+    const nanoseconds elapsed = whole_slices_ * slices.width();
+    if (!is_precise_enough(slices.rates(elapsed), log)) return std::nullopt;
+    return time_window{log.window.start, log.window.start + elapsed};
+  }
+
+  time_point next_look(const load_log& log, const rate_slices& slices) const {
+    return log.window.start + (whole_slices_ + 1) * slices.width();
+  }
+
+ private:
+  std::int64_t whole_slices_{0};
+};
 
 }  // namespace speedmatrix::detail

@@ -33,9 +33,10 @@ class limit_watch {
   }
 
   /// The verdict, if the request that has waited longest for its first token has waited too long.
-  std::optional<early_end> late_first_token(const load_log& log, int decoding, time_point now) {
+  std::optional<early_end> late_first_token(const load_log& log, const token_meter& meter, int decoding,
+                                            time_point now) {
     while (oldest_ < log.requests.size() && log.requests[oldest_].outcome != request_outcome::unanswered) ++oldest_;
-    if (now < first_token_deadline(log)) return std::nullopt;
+    if (now < first_token_deadline(log, meter)) return std::nullopt;
     const std::string wait = " no first token within " + seconds_text(log.options.first_token_timeout);
     if (decoding == 0) return early_end{.reason = "A request got" + wait + '.'};
     if (had_room_for_oldest(log))
@@ -72,16 +73,20 @@ class limit_watch {
   }
 
   /// When to ask about first tokens and stalls again.
-  time_point next_deadline(const load_log& log) const {
-    return std::min(first_token_deadline(log), clock.when(next_look_));
+  time_point next_deadline(const load_log& log, const token_meter& meter) const {
+    return std::min(first_token_deadline(log, meter), clock.when(next_look_));
   }
 
  private:
-  /// An open load reports a long wait and goes on, if the end of its window bounds that wait.
-  time_point first_token_deadline(const load_log& log) const {
+  /// An open load reports a long wait and goes on, if the end of its window or of its requests bounds that wait.
+  /// In the second case, the limit counts from the server's last sign of life.
+  time_point first_token_deadline(const load_log& log, const token_meter& meter) const {
     if (log.shape.open && log.window.has_end()) return time_point::max();
     const bool watched = oldest_ < log.requests.size() && log.requests[oldest_].started();
-    return watched ? log.requests[oldest_].sent + log.options.first_token_timeout : time_point::max();
+    if (!watched) return time_point::max();
+    const time_point sent = log.requests[oldest_].sent;
+    const bool may_queue = log.shape.open && log.shape.requests;
+    return (may_queue ? std::max(sent, meter.last_token()) : sent) + log.options.first_token_timeout;
   }
 
   /// The server has run every stream at once, or has answered a later request in its place. Requests of the opening

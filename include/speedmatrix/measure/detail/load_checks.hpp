@@ -9,6 +9,7 @@
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
+#include "speedmatrix/measure/detail/request_times.hpp"
 #include "speedmatrix/measure/detail/statistics.hpp"
 
 // Did the server carry the load that the cell is named for, and no other?
@@ -45,6 +46,7 @@ inline std::optional<finding> check_streams_filled(const cell_evidence& evidence
                                        typical(gauges, &gauge_sample::running) + " running and " +
                                        typical(gauges, &gauge_sample::queued) + " waiting."};
   }
+  if (log.shape.pauses) return std::nullopt;
   const auto ran_all = [](const gauge_sample& sample) { return sample.running >= 0.9 * sample.ours; };
   if (in_most_samples(gauges, ran_all) || !cell.time_between_tokens_ms) return std::nullopt;
   // A workload with pauses may never have needed all its streams.
@@ -67,6 +69,16 @@ inline std::optional<finding> check_request_count(const cell_evidence& evidence,
                  "A burst of " + counted(*shape.requests, "request") + " can't fill " + grouped(shape.streams) +
                      " streams, so these are the figures of " + grouped(*shape.requests) + " at once.",
                  drop_target};
+}
+
+inline std::optional<finding> check_measured_requests(const cell_evidence& evidence, const decode_cell& /*cell*/) {
+  const load_log& log = evidence.log;
+  const starvation is_starved(log);
+  if (std::ranges::any_of(log.requests, [&](const auto& request) { return has_a_ttft(log, request, is_starved); }))
+    return std::nullopt;
+  return finding{"few_requests",
+                 "No request was both sent and answered in the window, so there is no TTFT. Use a longer duration or "
+                 "shorter replies."};
 }
 
 inline std::optional<finding> check_other_traffic(const cell_evidence& evidence, const decode_cell& /*cell*/) {

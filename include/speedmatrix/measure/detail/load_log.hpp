@@ -17,6 +17,7 @@
 #include "speedmatrix/core/time.hpp"
 #include "speedmatrix/measure/detail/counting_style.hpp"
 #include "speedmatrix/measure/detail/error_count.hpp"
+#include "speedmatrix/measure/detail/injection_tally.hpp"
 #include "speedmatrix/measure/detail/token_meter.hpp"
 #include "speedmatrix/measure/workload.hpp"
 
@@ -54,8 +55,12 @@ struct request_record {
   int max_tokens{none};
   std::uint32_t finish_reason{0};  ///< These two are in the log's `texts`.
   std::uint32_t error{0};
+  std::uint32_t tag{0};
+  /// In an open load, how long after it was due we had it ready, with a stream free.
+  std::chrono::duration<std::int32_t, std::micro> own_delay{};
   request_outcome outcome{request_outcome::unanswered};  ///< As if the load ended now.
   bool warmup{false};
+  bool injected{false};
   bool opening{false};  ///< The first of its stream.
   bool written{false};
   bool finished_in_window{false};
@@ -69,7 +74,7 @@ struct request_record {
   bool awaits_first_token() const { return started() && outcome == request_outcome::unanswered; }
 
   /// Whether its latency and its prompt belong to the cell.
-  bool measured() const { return !warmup && outcome != request_outcome::skipped; }
+  bool measured() const { return !warmup && !injected && outcome != request_outcome::skipped; }
 };
 
 /// How a load is run and judged, whatever its workload.
@@ -102,6 +107,7 @@ struct load_log {
   time_window window{};
   window_tallies tallies{};
   std::vector<time_window> silences{};  ///< The long times in which no stream got a token, in order.
+  injection_tally injections{};
   error_count errors{};
   int most_decoding{0};  ///< The most requests that were between first token and end at once.
 

@@ -31,6 +31,8 @@ inline std::string reason_to_skip(const request_spec& request, const load_option
   double prompt = request.prompt.empty() && !request.messages ? static_cast<double>(options.plan_prompt_tokens) : 0;
   for (const prompt_segment& segment : request.prompt)
     prompt += segment.text ? 0 : std::max(static_cast<double>(segment.tokens), 0.0);
+  const auto is_empty = [](const prompt_segment& segment) { return !segment.text && segment.tokens <= 0; };
+  if (!request.prompt.empty() && std::ranges::all_of(request.prompt, is_empty)) return "It has no prompt.";
   if (options.model_length && prompt + max_tokens > static_cast<double>(*options.model_length))
     return "Its prompt and output limit don't fit the model's length of " + grouped(*options.model_length) + '.';
   if (prompt > static_cast<double>(limits::context))

@@ -64,7 +64,7 @@ class plan_requests {
       request.prompt.push_back({.id = random_.below(groups_), .tokens = std::min(shared_prefix_, tokens)});
       tokens -= request.prompt.back().tokens;
     }
-    if (tokens > 0 || request.prompt.empty()) request.prompt.push_back(new_text(tokens));
+    if (tokens > 0 || request.prompt.empty()) request.prompt.push_back(new_text(std::max<std::int64_t>(tokens, 1)));
     return request;
   }
 
@@ -77,7 +77,7 @@ class plan_requests {
   std::vector<prompt_segment> prefixes() const {
     std::vector<prompt_segment> all;
     for (std::uint64_t group = 0; shared_prefix_ > 0 && group < groups_; ++group)
-      all.push_back({.id = group, .tokens = shared_prefix_});
+      all.push_back({.id = group, .tokens = std::min(shared_prefix_, prompt_lengths_ ? room_ : context_)});
     return all;
   }
 

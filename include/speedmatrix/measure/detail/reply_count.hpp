@@ -65,7 +65,8 @@ struct reply_count {
   std::optional<int> prompt_tokens{};
   std::optional<int> cached_tokens{};
   int gaps{0};
-  int count_jump{0};  ///< A rise of the running count that neither its text nor the time before it can explain.
+  int count_jump{0};        ///< A rise of the running count that neither its text nor the time before it can explain.
+  bool is_injected{false};  ///< It is never inside the window.
 
   /// The mean, without one pause that would outweigh the rest.
   nanoseconds usual_gap() const {

@@ -29,7 +29,9 @@ inline request_result result_of(const load_log& log, std::size_t id, const token
                         .cached_tokens = reply.cached_tokens,
                         .max_tokens = if_known(request.max_tokens),
                         .finish_reason = log.texts[request.finish_reason],
-                        .error = log.texts[request.error]};
+                        .error = log.texts[request.error],
+                        .injected = request.injected,
+                        .tag = request.tag};
   if (request.written || request.answered()) {
     result.sent = request.sent;
     result.output_tokens = 0;

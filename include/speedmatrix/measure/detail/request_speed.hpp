@@ -33,7 +33,7 @@ inline nanoseconds pause_after_first_token(const load_log& log) {
 /// silence of up to twice the usual gap is no pause: any edge cuts one.
 inline std::optional<speed_sample> speed_in_window(const load_log& log, const request_record& request, double scale) {
   const reply_count& reply = request.reply;
-  if (!request.answered() || (reply.gaps == 0 && request.finished())) return std::nullopt;
+  if (!request.answered() || request.injected || (reply.gaps == 0 && request.finished())) return std::nullopt;
   const nanoseconds shortest_pause = reply.gaps > 0 ? 2 * reply.usual_gap() : pause_after_first_token(log);
   const token_span& inside = reply.in_window;
   speed_sample sample{inside.later_tokens * scale, inside.length()};

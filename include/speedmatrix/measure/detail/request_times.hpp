@@ -40,7 +40,8 @@ inline bool spans(const request_record& request, time_point edge) {
 
 /// The part of the window between a request's first token and its end.
 inline nanoseconds active_time(const load_log& log, const request_record& request) {
-  return request.answered() ? overlap(log.window, {request.reply.whole.first, end_of_request(request)}) : nanoseconds{};
+  if (!request.answered() || request.injected) return {};
+  return overlap(log.window, {request.reply.whole.first, end_of_request(request)});
 }
 
 /// Tells the requests that the server seems to have lost from those that were merely sent late, or wait in its queue.
@@ -68,6 +69,13 @@ class starvation {
   nanoseconds longest_ttft_{};
   time_point latest_answered_{time_point::min()};
 };
+
+/// Whether the request's wait for a first token is among the cell's TTFTs.
+inline bool has_a_ttft(const load_log& log, const request_record& request, const starvation& is_starved) {
+  // A refusal is no TTFT. But one that ends a wait past the window would take the slowest out of an open load.
+  const bool was_refused = request.failed() && request.ended < log.window.end;
+  return request.measured() && (request.answered() || (log.shape.open ? !was_refused : is_starved(request)));
+}
 
 /// How long a stream had been silent as the window closed, if that is far longer than its pace explains. The usual
 /// stall limit is longer than a whole cell, so it never catches one that dies there.

@@ -18,6 +18,7 @@
 #include "speedmatrix/measure/detail/request_times.hpp"
 #include "speedmatrix/measure/detail/statistics.hpp"
 #include "speedmatrix/measure/detail/token_scale.hpp"
+#include "speedmatrix/measure/detail/traffic_figures.hpp"
 #include "speedmatrix/measure/latency_accumulator.hpp"
 
 // A cell's figures, as a pure function of its log. docs/method.md has the definitions.
@@ -74,11 +75,8 @@ inline void add_ttft(const load_log& log, decode_cell& cell) {
   latency_accumulator restarts;
   const starvation is_starved(log);
   for (const request_record& request : log.requests) {
-    // A refusal is no TTFT. But one that ends a wait past the window would take the slowest out of an open load.
-    const bool was_refused = request.failed() && request.ended < log.window.end;
-    const bool has_a_wait = request.answered() || (log.shape.open ? !was_refused : is_starved(request));
-    if (!request.measured() || !has_a_wait) continue;
-    (request.opening ? opening : restarts).add(first_token_wait(log, request));
+    if (has_a_ttft(log, request, is_starved))
+      (request.opening ? opening : restarts).add(first_token_wait(log, request));
   }
   if (!log.shape.open) {
     cell.opening_ttft_ms = percentile_ms(opening, 0.5);
@@ -167,6 +165,9 @@ inline decode_cell summarize(const cell_evidence& evidence, decode_cell cell) {
   add_ttft(log, cell);
   add_request_speeds(log, scale, cell);
   add_token_gaps(log.tallies, cell);
+  add_turns(log, cell);
+  add_interference(log, cell);
+  if (log.shape.timeline) add_timeline(log, cell);
   if (log.shape.open) add_arrivals(log, cell);
   if (log.options.slo) add_goodput(log, scale, cell);
   add_outside_views(evidence, cell);

@@ -52,9 +52,9 @@ class token_meter {
     window_ = window;
   }
 
-  void begin_reply(std::size_t stream, bool ignores_counts = false) {
+  void begin_reply(std::size_t stream, bool ignores_counts = false, bool is_injected = false) {
     if (stream >= replies_.size()) replies_.resize(stream + 1);
-    replies_[stream] = {.tally = token_tally(ignores_counts)};
+    replies_[stream] = {.tally = token_tally(ignores_counts), .is_injected = is_injected};
   }
 
   /// Calls `on_first_token` before it looks at the window, because that token may be the one that opens it.
@@ -72,7 +72,7 @@ class token_meter {
     reply.whole.add(at, fresh);
     tokens_ += fresh;
     if (reply.whole.events == 1) on_first_token();
-    if (!window_.contains(at)) return;
+    if (!window_.contains(at) || reply.is_injected) return;
     reply.in_window.add(at, fresh);
     window_tokens_ += fresh;
     tallies_.slices.add(at - window_.start, fresh);
@@ -91,6 +91,7 @@ class token_meter {
   }
 
   const std::vector<time_window>& silences() const { return silences_; }
+  time_point last_token() const { return last_token_; }
   const reply_count& reply(std::size_t stream) const { return replies_[stream]; }
   const window_tallies& tallies() const { return tallies_; }
   std::int64_t tokens() const { return tokens_; }  ///< These two are before any scaling.
@@ -115,14 +116,15 @@ class token_meter {
     if (gap <= nanoseconds{}) return;  // The same read.
     ++reply.gaps;
     add_longest_gap(reply, at);
-    if (window_.contains(at)) tallies_.gaps.add(gap);
+    if (window_.contains(at) && !reply.is_injected) tallies_.gaps.add(gap);
   }
 
   /// For the window, a gap that is open as it closes counts up to there.
   void add_longest_gap(reply_count& reply, time_point at) {
     const time_point since = reply.whole.last;
     reply.longest_gap = std::max(reply.longest_gap, at - since);
-    if (at >= window_.start) tallies_.longest_gap = std::max(tallies_.longest_gap, std::min(at, window_.end) - since);
+    if (at >= window_.start && !reply.is_injected)
+      tallies_.longest_gap = std::max(tallies_.longest_gap, std::min(at, window_.end) - since);
   }
 
   std::vector<reply_count> replies_;

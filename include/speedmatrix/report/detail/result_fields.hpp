@@ -171,6 +171,7 @@ void visit_fields(record_of<shared_trace> auto& trace, auto& field) {
 void visit_fields(record_of<trace_summary> auto& trace, auto& field) {
   field("requests", trace.requests);
   field("span_seconds", trace.span_seconds);
+  field("capped_span_seconds", trace.capped_span_seconds);
   field("prompt_tokens_p50", trace.prompt_tokens_p50);
   field("prompt_tokens_p99", trace.prompt_tokens_p99);
   field("output_tokens_p50", trace.output_tokens_p50);

@@ -108,17 +108,18 @@ class cell_measurement {
   }
 
   load_options options() const {
+    const bool lengths_vary = settings_.trace || settings_.prompt_lengths || settings_.conversation;
     return {.stall_timeout = settings_.limits.stall,
             .first_token_timeout = first_token_limit(settings_.limits, row_, shape_.streams, shape_.longest_prompt,
                                                      shape_.open ? 1 : shape_.streams),
             .max_tokens = settings_.max_tokens,
             .replies_fill_limit = settings_.ignore_eos,
-            .model_length = server_.facts.info.model_length,
+            .model_length = lengths_vary ? longest_request(server_.facts) : server_.facts.info.model_length,
             .counting = server_.counting,
             .slo = settings_.slo,
             .max_errors = settings_.max_errors,
             .plan_prompt_tokens = conversations_.empty() ? row_.prompt.context : 0,
-            .skips_long_prompts = !conversations_.empty()};
+            .skips_long_prompts = lengths_vary || !conversations_.empty()};
   }
 
   void warn_of_wrong_lengths(decode_cell& cell) const {

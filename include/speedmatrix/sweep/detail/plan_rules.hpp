@@ -16,8 +16,9 @@
 namespace speedmatrix::detail {
 
 inline void check_loads(const plan& p, plan_rules& rules) {
-  rules.require(p.sustained || p.burst || p.open_loop || !p.skip_prefill, "the plan measures nothing");
-  if (p.sustained || p.burst) rules.axis("concurrency levels", p.concurrency.size(), 1);
+  const bool has_streams = p.sustained || p.burst || p.conversation || p.interference;
+  rules.require(has_streams || p.open_loop || p.trace || !p.skip_prefill, "the plan measures nothing");
+  if (has_streams) rules.axis("concurrency levels", p.concurrency.size(), 1);
   if (p.burst && !p.burst->requests && !p.concurrency.empty()) {
     const std::int64_t requests = std::int64_t{p.burst->requests_per_stream} * std::ranges::max(p.concurrency);
     rules.require(requests <= limits::cell_requests, "the largest burst sends " + grouped(requests) +
@@ -37,7 +38,8 @@ inline void check_targets(const plan& p, plan_rules& rules) {
   if (p.slo) rules.require(sets_a_limit(*p.slo), "a service target needs a limit, such as a TTFT or a speed");
   if (p.search) {
     rules.require(p.slo.has_value(), "a search needs a service target to search for");
-    rules.require(!p.open_loop && (p.sustained || p.burst), "a search is over concurrency, so it can't take rates");
+    rules.require(p.sustained || p.burst || p.open_loop || p.conversation || p.trace || p.interference,
+                  "a search needs a load to search over");
   }
 }
 

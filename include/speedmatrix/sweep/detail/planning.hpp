@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "speedmatrix/core/detail/sort_unique.hpp"
 #include "speedmatrix/json/detail/secret_members.hpp"
 #include "speedmatrix/measure/detail/context_ladder.hpp"
+#include "speedmatrix/measure/detail/trace_description.hpp"
 #include "speedmatrix/sweep/detail/endpoint.hpp"
 #include "speedmatrix/sweep/detail/plan_rules.hpp"
 #include "speedmatrix/sweep/detail/run_record.hpp"
@@ -55,11 +57,57 @@ inline result<void> fit_contexts(const engine_info& engine, run_record& record, 
   return {};
 }
 
+/// Drawn lengths stand in the matrix, and in the planning of capacity, at their medians.
+inline void put_medians_in_place(plan& p) {
+  if (p.output_lengths) p.max_tokens = static_cast<int>(p.output_lengths->median());
+  if (p.conversation && !p.max_tokens && !p.sustained) p.max_tokens = usual_chat_tokens;
+  if (!p.prompt_lengths) return;
+  p.contexts = {p.prompt_lengths->median()};
+  p.prefill_contexts = p.prefill_contexts.value_or(std::vector<std::int64_t>());
+}
+
+inline void fit_drawn_lengths(const server_facts& facts, run_record& record, plan& p) {
+  const std::optional<std::int64_t> length = longest_request(facts);
+  if (!p.prompt_lengths || !length) return;
+  const std::int64_t longest = std::max<std::int64_t>(*length - length_margin - *p.max_tokens, 1);
+  if (p.contexts.front() <= longest) return;
+  record.note("Over half of the prompt lengths are cut to what the model allows, which is about " + grouped(longest) +
+              '.');
+  p.contexts = {longest};
+}
+
+inline result<void> fit_injected_sizes(const server_facts& facts, interference_plan& load) {
+  const std::optional<std::int64_t> length = longest_request(facts);
+  if (length)
+    std::ranges::replace(load.sizes, max_context, std::max<std::int64_t>(*length - length_margin - load.max_tokens, 1));
+  sort_unique(load.sizes);
+  if (load.sizes.front() != max_context) return {};
+  return error{error_kind::bad_input, "the size \"max\" needs the model's length, which the server doesn't give"};
+}
+
+/// A trace's row stands at the median of its prompts that fit, and its output limit is that of its longest reply.
+inline void fit_to_trace(const server_facts& facts, run_record& record, const trace_part& part, plan& p) {
+  const trace_description found = describe_trace(part, longest_request(facts).value_or(limits::context), p.max_tokens);
+  record.data.run.trace = found.summary;
+  for (const std::string& note : part.trace().notes) record.note(note);
+  if (p.max_tokens && found.longest_output == *p.max_tokens)
+    record.note("The trace's replies are limited to " + counted(*p.max_tokens, "token") + '.');
+  if (!p.max_tokens && found.longest_output > 0) p.max_tokens = static_cast<int>(found.longest_output);
+  p.contexts = {found.median_prompt};
+  p.prefill_contexts = p.prefill_contexts.value_or(std::vector<std::int64_t>());
+  sort_unique(p.trace->speed_ups);
+}
+
 /// Turns `wanted` into the run's settings, with nothing left open and nothing secret.
 inline result<void> fit_plan(const endpoint& server, run_record& record, plan wanted, bool has_cells) {
   const engine_info& engine = server.facts.info;
   wanted.model = engine.served_model;
-  wanted.max_tokens = fit_max_tokens(engine, record, wanted);
+  put_medians_in_place(wanted);
+  if (!wanted.trace || !wanted.max_tokens) wanted.max_tokens = fit_max_tokens(engine, record, wanted);
+  fit_drawn_lengths(server.facts, record, wanted);
+  if (wanted.interference) {
+    if (auto fitted = fit_injected_sizes(server.facts, *wanted.interference); !fitted) return fitted;
+  }
   if (auto fitted = fit_contexts(engine, record, wanted, has_cells); !fitted) return fitted;
   if (wanted.skip_prefill) wanted.prefill_contexts->clear();
   sort_unique(wanted.contexts);

@@ -66,6 +66,8 @@ class load_progress {
     const load_log& log = load_.log();
     if (log.window.has_end() && log.window.end > log.window.start)
       return to_seconds(now - log.window.start) / to_seconds(log.window.length());
+    if (log.shape.requests > 0 && log.shape.open)
+      return static_cast<double>(log.requests.size() - load_.streams().busy()) / *log.shape.requests;
     const double expected = static_cast<double>(log.shape.requests.value_or(0)) * log.options.max_tokens.value_or(0);
     return expected > 0 ? static_cast<double>(load_.meter().window_tokens()) * tokens_per_event() / expected : 0;
   }

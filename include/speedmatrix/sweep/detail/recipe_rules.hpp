@@ -19,7 +19,7 @@ inline error recipe_error(const workload_recipe& recipe, const std::string& faul
 
 /// Checks a plan together with the user's own workloads, which count as something to measure.
 inline result<void> check_sweep(plan wanted, const std::vector<workload_recipe>& all, bool has_own_workloads) {
-  if (has_own_workloads) wanted.sustained = true;
+  if (has_own_workloads && !wanted.trace) wanted.sustained = true;
   if (result<void> sound = check_plan(wanted); !sound) return sound;
   std::set<std::string> modes{std::string(load_mode::prefill)};
   for (const workload_recipe& recipe : all) {

@@ -12,6 +12,7 @@
 #include "speedmatrix/engines/detail/engine.hpp"
 #include "speedmatrix/measure/kv_capacity.hpp"
 #include "speedmatrix/measure/workload.hpp"
+#include "speedmatrix/sweep/detail/load_search.hpp"
 
 // Lays out the rows of a plan that has been fitted to its server: pending, or skipped with the reason.
 
@@ -47,6 +48,24 @@ inline std::optional<skip> why_skipped(const server_facts& facts, std::int64_t c
   if (info.running_limit && streams > *info.running_limit) {
     return skip{cell_status::not_run,
                 "The server runs at most " + counted(*info.running_limit, "request") + " at once."};
+  }
+  return std::nullopt;
+}
+
+/// Why a cell's streams, which fit, leave no room for its injected prompt.
+inline std::optional<skip> why_none_is_injected(const server_facts& facts, const decode_cell& cell, int max_tokens,
+                                                int injected_max_tokens) {
+  if (auto why = why_skipped(facts, *cell.injected_tokens, injected_max_tokens, 1)) return why;
+  const engine_info& info = facts.info;
+  const std::int64_t tokens =
+      cell.concurrency * (cell.context + max_tokens) + *cell.injected_tokens + injected_max_tokens;
+  if (info.kv_budget && tokens > *info.kv_budget) {
+    return skip{cell_status::over_capacity, "With the injected prompt, " + counted(tokens, "token") +
+                                                " don't fit the KV budget of " + grouped(*info.kv_budget) + '.'};
+  }
+  if (info.running_limit && cell.concurrency >= *info.running_limit) {
+    return skip{cell_status::not_run, "The server runs at most " + counted(*info.running_limit, "request") +
+                                          " at once, which leaves no place for an injected prompt."};
   }
   return std::nullopt;
 }
@@ -91,31 +110,39 @@ class row_layout {
   }
 
   /// Whether a search picks this load's cells, and adds their rows as it goes.
-  bool is_searched(const workload_recipe& recipe) const {
-    if (!settings_.search) return false;
+  bool is_searched(const workload_recipe& recipe) const { return settings_.search && !columns(recipe).empty(); }
+
+  /// One for each size of injected prompt, and else just one.
+  std::vector<load_search> searches(const workload_recipe& recipe, std::int64_t context) const {
     const std::vector<decode_cell> cells = columns(recipe);
-    return !cells.empty() && !cells.front().request_rate;
+    const auto [first, last] = std::ranges::minmax(cells, {}, load_search::size_of);
+    if (!load_search::is_count(first)) {
+      // Less would take too long to replay, or leave a window with too few requests.
+      const double lowest = first.speed_up ? *first.speed_up / 8 : 5 / to_seconds(settings_.duration);
+      return {load_search::of_rates(first, lowest, load_search::size_of(last))};
+    }
+    std::vector<load_search> found;
+    for (const decode_cell& column : cells) {
+      if (column.concurrency == first.concurrency)
+        found.push_back(load_search::of_counts(column, highest_runnable(recipe, column, context, last.concurrency)));
+    }
+    return found;
   }
 
   decode_cell planned_cell(const workload_recipe& recipe, const decode_cell& column, std::int64_t context) const {
-    decode_cell cell{context, column.concurrency, recipe.mode, column.request_rate};
+    decode_cell cell{.context = context,
+                     .concurrency = column.concurrency,
+                     .mode = recipe.mode,
+                     .request_rate = column.request_rate,
+                     .speed_up = column.speed_up,
+                     .injected_tokens = column.injected_tokens};
     set_pending(cell);
-    if (const auto why = why_skipped(context, std::max(cell.concurrency, 1))) set_skipped(cell, *why);
+    if (const auto why = why_skipped(recipe, cell)) set_skipped(cell, *why);
     return cell;
   }
 
   std::optional<skip> why_skipped(std::int64_t context, int streams) const {
     return detail::why_skipped(facts_, context, *settings_.max_tokens, streams);
-  }
-
-  /// The highest concurrency up to the plan's highest that is not skipped at this context, or 0.
-  int highest_runnable(std::int64_t context) const {
-    int runs = 0;
-    for (int skipped = settings_.concurrency.back() + 1; skipped - runs > 1;) {
-      const int middle = runs + (skipped - runs) / 2;
-      (why_skipped(context, middle) ? skipped : runs) = middle;
-    }
-    return runs;
   }
 
   std::vector<prefill_point> prefill_points() const {
@@ -137,13 +164,36 @@ class row_layout {
         for (const std::int64_t context : settings_.contexts) all.push_back(planned_cell(recipe, column, context));
       }
     }
-    std::sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.identity() < b.identity(); });
+    std::ranges::sort(all, in_row_order);
     const auto is_same_row = [](const auto& a, const auto& b) { return a.identity() == b.identity(); };
     all.erase(std::unique(all.begin(), all.end(), is_same_row), all.end());
     return all;
   }
 
  private:
+  std::optional<skip> why_skipped(const workload_recipe& recipe, const decode_cell& cell) const {
+    // A trace skips single requests, and its context is that of those that are left.
+    if (cell.speed_up && settings_.trace) {
+      if (cell.context > 0) return std::nullopt;
+      return skip{cell_status::not_run, "No request of the trace both has tokens and fits the model."};
+    }
+    const int streams = recipe.runs_all_at_once ? std::max(cell.concurrency, 1) : 1;
+    const std::optional<skip> why = why_skipped(cell.context, streams);
+    if (why || !cell.injected_tokens || !settings_.interference) return why;
+    return why_none_is_injected(facts_, cell, *settings_.max_tokens, settings_.interference->max_tokens);
+  }
+
+  /// The highest concurrency up to `most` that is not skipped, or 0.
+  int highest_runnable(const workload_recipe& recipe, decode_cell column, std::int64_t context, int most) const {
+    column.context = context;
+    int runs = 0;
+    for (int skipped = most + 1; skipped - runs > 1;) {
+      column.concurrency = runs + (skipped - runs) / 2;
+      (why_skipped(recipe, column) ? skipped : runs) = column.concurrency;
+    }
+    return runs;
+  }
+
   const server_facts& facts_;
   const plan& settings_;
   const std::vector<workload_recipe>& recipes_;

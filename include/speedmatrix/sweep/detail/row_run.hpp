@@ -48,7 +48,8 @@ class row_run {
 
     for (const workload_recipe& recipe : with_.layout.recipes()) {
       if (with_.layout.is_searched(recipe)) {
-        co_await search(recipe);
+        std::vector<load_search> searches = with_.layout.searches(recipe, context_);
+        for (load_search& loads : searches) co_await search(recipe, loads);
         continue;
       }
       const std::vector<decode_cell> columns = with_.layout.columns(recipe);
@@ -122,7 +123,7 @@ class row_run {
   /// A cell that was interrupted stays pending. Its requests are reported all the same.
   task<decode_cell> measure(const workload_recipe& recipe, const decode_cell& planned) {
     cell_measurement measurement(with_.server, with_.record, with_.source, with_.sizer, *row_,
-                                 make_workload(recipe, {settings(), planned}));
+                                 make_workload(recipe, setup_for(planned)));
     decode_cell cell = co_await measurement.run(planned, with_.gauges, with_.progress);
     const load_log& log = measurement.log();
     if (with_.server.api.interrupted() && cell.status == cell_status::not_run) cell = planned;
@@ -142,30 +143,36 @@ class row_run {
   std::optional<skip> reason_to_skip(const decode_cell& cell) const {
     const decode_cell* tried = with_.record.over_capacity_within(cell);
     if (tried == nullptr) return std::nullopt;
-    const std::string load =
-        tried->request_rate ? compact(*tried->request_rate) + " req/s" : grouped(tried->concurrency);
-    return skip{cell_status::over_capacity,
-                "Not tried, because " + context_label(tried->context) + " × " + load + " was over capacity."};
+    const std::string load = tried->speed_up ? "a speed-up of " + compact(*tried->speed_up)
+                             : tried->request_rate
+                                 ? context_label(tried->context) + " × " + compact(*tried->request_rate) + " req/s"
+                                 : context_label(tried->context) + " × " + grouped(tried->concurrency);
+    return skip{cell_status::over_capacity, "Not tried, because " + load + " was over capacity."};
   }
 
-  /// Bisects between a concurrency that meets the target and one that doesn't. A resumed run retraces the same steps.
-  task<> search(const workload_recipe& recipe) {
-    const auto cell_at = [&](int streams) {
-      return with_.layout.planned_cell(recipe, {.concurrency = streams}, context_);
-    };
-    int highest = with_.layout.highest_runnable(context_);
-    if (highest < settings().concurrency.back()) with_.record.row_of(cell_at(highest + 1));  // It shows the bound.
-    // A load can show no more users than it has requests.
-    if (highest > 0)
-      highest =
-          std::min(highest, make_workload(recipe, {settings(), cell_at(highest)})->shape().requests.value_or(highest));
+  workload_setup setup_for(const decode_cell& cell) const {
+    return {settings(), cell, longest_request(with_.server.facts)};
+  }
 
-    for (int meets = 0, misses = highest + 1; misses - meets > 1 && !with_.server.is_closed();) {
-      const decode_cell planned = cell_at(meets + (misses - meets) / 2);
+  /// A resumed run retraces the same steps.
+  task<> search(const workload_recipe& recipe, load_search& loads) {
+    if (std::optional<decode_cell> top = loads.highest_count_cell()) {
+      decode_cell above = *top;
+      ++above.concurrency;
+      above = with_.layout.planned_cell(recipe, above, context_);
+      if (!above.pending && above.concurrency <= settings().concurrency.back())
+        with_.record.row_of(above);  // It shows the bound.
+      // A load can show no more users than it has requests.
+      top = with_.layout.planned_cell(recipe, *top, context_);
+      if (top->concurrency > 0)
+        loads.lower_highest_count(make_workload(recipe, setup_for(*top))->shape().requests.value_or(top->concurrency));
+    }
+    for (auto column = loads.next(); column && !with_.server.is_closed(); column = loads.next()) {
+      const decode_cell planned = with_.layout.planned_cell(recipe, *column, context_);
       if (with_.record.row_of(planned).pending) co_await measure_or_skip(recipe, planned);
       const decode_cell& cell = with_.record.row_of(planned);
       if (!cell.slo_share && cell.status != cell_status::over_capacity) break;  // It tells neither way.
-      (meets_target(cell, *settings().slo) ? meets : misses) = cell.concurrency;
+      loads.learn(cell, meets_target(cell, *settings().slo));
     }
   }
 

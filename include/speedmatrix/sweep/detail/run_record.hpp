@@ -47,7 +47,8 @@ class run_record {
   const decode_cell* over_capacity_within(const decode_cell& cell) const {
     const auto found = std::ranges::find_if(over_capacity_, [&](const decode_cell& tried) {
       return tried.context <= cell.context && tried.concurrency <= cell.concurrency &&
-             tried.request_rate <= cell.request_rate && tried.mode == cell.mode;
+             tried.request_rate <= cell.request_rate && tried.speed_up <= cell.speed_up &&
+             tried.injected_tokens <= cell.injected_tokens && tried.mode == cell.mode;
     });
     return found == over_capacity_.end() ? nullptr : &*found;
   }

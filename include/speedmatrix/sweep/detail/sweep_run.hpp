@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -28,12 +29,13 @@ class sweep_run {
   sweep_run(transport& link, plan wanted, sweep_options options)
       : options_(std::move(options)),
         observer_(options_.observer != nullptr ? *options_.observer : null_observer_),
-        recipes_(all_recipes(options_)),
+        recipes_(all_recipes()),
         plan_is_sound_(check_sweep(wanted, recipes_, !options_.workloads.empty())),
         server_(link),
         record_(link, observer_),
         source_(wanted.prompts, wanted.seed, fields_set_by(wanted)),
         wanted_(std::move(wanted)) {
+    if (plan_is_sound_ && wanted_.trace) take_trace();
     if (!wanted_.prompts) return;
     conversation_list& conversations = source_.conversations();
     if (wanted_.max_tokens || wanted_.output_lengths) conversations.replace_output_limits();
@@ -56,10 +58,18 @@ class sweep_run {
   }
 
  private:
-  static std::vector<workload_recipe> all_recipes(const sweep_options& options) {
-    std::vector<workload_recipe> recipes = known_workloads();
-    recipes.insert(recipes.end(), options.workloads.begin(), options.workloads.end());
+  std::vector<workload_recipe> all_recipes() const {
+    std::vector<workload_recipe> recipes = known_workloads(trace_);
+    recipes.insert(recipes.end(), options_.workloads.begin(), options_.workloads.end());
     return recipes;
+  }
+
+  /// The plan goes into the result, and keeps only the trace's name.
+  void take_trace() {
+    trace_ = std::make_shared<trace_part>(*wanted_.trace);
+    recipes_ = all_recipes();
+    const request_trace& trace = trace_->trace();
+    wanted_.trace->recording = request_trace{.name = trace.name, .digest = trace.digest, .format = trace.format};
   }
 
   static json fields_set_by(const plan& wanted) {
@@ -129,6 +139,7 @@ class sweep_run {
   }
 
   result<void> make_plan() {
+    if (trace_) fit_to_trace(server_.facts, record_, *trace_, wanted_);
     if (auto fitted = fit_plan(server_, record_, wanted_, has_cells(wanted_, recipes_)); !fitted) return fitted;
     if (auto sound = check_columns(record_.settings(), recipes_); !sound) return sound;
     record_.data.prefill = layout_.prefill_points();
@@ -178,6 +189,7 @@ class sweep_run {
   sweep_options options_;
   sweep_observer null_observer_;
   sweep_observer& observer_;
+  std::shared_ptr<const trace_part> trace_;
   std::vector<workload_recipe> recipes_;
   result<void> plan_is_sound_;
   endpoint server_;

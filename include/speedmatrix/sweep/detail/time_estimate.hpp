@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -30,16 +29,25 @@ inline double expected_prefill_seconds(const sweep_result& record, std::int64_t 
   return static_cast<double>(context) / speed;
 }
 
-/// Of one context. A burst is taken to last as long as a sustained cell.
+/// A burst is taken to last as long as a sustained cell, and the server to keep up with a trace.
+inline double load_seconds(const sweep_result& record, const decode_cell& cell) {
+  const plan& p = record.run.settings;
+  if (cell.speed_up && record.run.trace) return record.run.trace->capped_span_seconds / *cell.speed_up;
+  const double injected = cell.injected_tokens ? 2 * expected_prefill_seconds(record, *cell.injected_tokens) : 0;
+  return injected + to_seconds(p.warmup + p.duration + (p.conversation ? p.conversation->think_time : nanoseconds{}));
+}
+
+/// Of one context.
 inline work_left estimate_row_work(const sweep_result& record, const row_layout& layout,
                                    std::optional<bool> caches_prompts, std::int64_t context) {
   const plan& p = record.run.settings;
   const double prefill = expected_prefill_seconds(record, context);
-  const bool prefills_each_stream = caches_prompts == false || p.prefix == prefix_mode::distinct;
+  const bool prefills_each_stream =
+      caches_prompts == false || p.prefix == prefix_mode::distinct || p.prompt_lengths || p.conversation;
   work_left left;
-  const auto add_cells = [&](int count, int streams) {
+  const auto add_cells = [&](int count, const decode_cell& like) {
     left.steps += count;
-    left.seconds += count * ((prefills_each_stream ? streams * prefill : 0) + to_seconds(p.warmup + p.duration));
+    left.seconds += count * ((prefills_each_stream ? like.concurrency * prefill : 0) + load_seconds(record, like));
   };
 
   const auto point = std::ranges::find(record.prefill, context, &prefill_point::context);
@@ -50,16 +58,17 @@ inline work_left estimate_row_work(const sweep_result& record, const row_layout&
   const std::span cells(begin, std::ranges::upper_bound(record.decode, context, {}, &decode_cell::context));
   for (const workload_recipe& recipe : layout.recipes()) {
     if (layout.is_searched(recipe)) {
-      const int highest = layout.highest_runnable(context);
+      const std::vector<load_search> searches = layout.searches(recipe, context);
       const auto tried = std::ranges::count_if(cells, [&](const decode_cell& cell) {
-        return cell.mode == recipe.mode && cell.concurrency <= highest && !cell.pending;
+        return cell.mode == recipe.mode && !cell.pending && cell.unanswered_requests.has_value();
       });
-      const auto needed = static_cast<int>(std::bit_width(static_cast<unsigned>(highest)));
-      add_cells(std::max(needed - static_cast<int>(tried), 0), highest / 2);
+      int needed = 0;
+      for (const load_search& loads : searches) needed += loads.expected_steps();
+      if (const auto usual = searches.front().next()) add_cells(std::max(needed - static_cast<int>(tried), 0), *usual);
       continue;
     }
     for (const decode_cell& cell : cells) {
-      if (cell.pending && cell.mode == recipe.mode) add_cells(1, cell.concurrency);
+      if (cell.pending && cell.mode == recipe.mode) add_cells(1, cell);
     }
   }
   return left;

@@ -151,6 +151,7 @@ class worker {
     std::string id = server_.fresh_request_id();
     http_request message = server_.requests.completion(prompt, max_tokens, own_fields(id, spec));
     if (number == streams_.size()) streams_.emplace_back(*this, number);
+    load_.on_ready(number, server_.api.now());
     streams_[number].open(std::move(id), std::move(message), max_tokens, spec.keep_reply);
   }
 
