@@ -37,6 +37,7 @@
 #include "speedmatrix/report/matrix_table.hpp"
 #include "speedmatrix/report/request_file.hpp"
 #include "speedmatrix/report/result_file.hpp"
+#include "speedmatrix/report/run_comparison.hpp"
 #include "speedmatrix/sim/engine_profile.hpp"
 #include "speedmatrix/sim/loopback_server.hpp"
 #include "speedmatrix/sim/profiles.hpp"

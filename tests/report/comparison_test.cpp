@@ -94,7 +94,7 @@ TEST(Comparison, SeesASlowerServerBehindAnOpenLoopsFixedTotal) {
 
 TEST(Comparison, MatchesCellsByContextLoadAndMode) {
   const comparison same = compare_results(rich_result(), rich_result(), {.max_regression = 0}).value();
-  EXPECT_EQ(same.changes.size(), 4U + 16 + 2);
+  EXPECT_EQ(same.changes.size(), 4U + 16 + 9) << "points, totals, and the valid cells' per-request speeds";
   for (const figure_change& each : same.changes) EXPECT_EQ(each.baseline_row, each.candidate_row);
   EXPECT_FALSE(same.regressed());
 
@@ -125,10 +125,12 @@ TEST(Comparison, SetsSimulatedAgainstRealOnlyWhenAllowedAndThenSaysSo) {
   real.simulated = false;
   EXPECT_THAT(compare_results(real, rich_result()).error().message, HasSubstr("the candidate is simulated"));
   const comparison both = compare_results(real, rich_result(), {.allow_simulated = true}).value();
-  for (const std::string& format : comparison_format_names()) {
+  for (const char* format : {"text", "markdown", "html"}) {
     EXPECT_THAT(render_comparison(both, format).value(), HasSubstr("SIMULATED AGAINST REAL")) << format;
   }
-  EXPECT_THAT(render_comparison(both, "csv").error().message, HasSubstr("text, markdown, html"));
+  EXPECT_THAT(render_comparison(both, "csv").value(), HasSubstr("\nSIMULATED,baseline,candidate,"));
+  EXPECT_THAT(render_comparison(both, "llm-inference-bench").error().message,
+              HasSubstr("text, markdown, csv, html, json"));
 }
 
 TEST(Comparison, GivesAFitsErrorWithoutLettingSignsCancel) {

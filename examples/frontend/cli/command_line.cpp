@@ -108,6 +108,7 @@ class command_parser {
       return true;
     };
     CLI::Option* option = app_.add_option(name, CLI::callback_t(forget_null_value), std::string(entry.help));
+    if (option->get_positional() && entry.rules.repeatable) option->expected(1, -1)->allow_extra_args();
     if (option->get_positional()) return option->required();
     option->option_text(std::string(entry.value))->take_all()->trigger_on_parse(!entry.rules.null_value.empty());
     if (entry.value.empty()) return option->expected(0);

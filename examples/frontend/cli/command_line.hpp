@@ -18,6 +18,7 @@ namespace exit_status {
 inline constexpr int done = 0;
 inline constexpr int failed = 1;
 inline constexpr int bad_usage = 2;
+inline constexpr int inconclusive = 3;
 inline constexpr int interrupted = 130;
 }  // namespace exit_status
 

@@ -1,47 +1,68 @@
+#include <algorithm>
+#include <cstddef>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "frontend/cli/flag_values.hpp"
 #include "frontend/commands/commands.hpp"
 #include "frontend/commands/report_files.hpp"
 #include "speedmatrix/input/quantities.hpp"
-#include "speedmatrix/report/comparison.hpp"
 #include "speedmatrix/report/formats.hpp"
+#include "speedmatrix/report/run_comparison.hpp"
 
 namespace speedmatrix::frontend {
 namespace {
 
+constexpr std::size_t most_compared_files = 1000;
+
 struct compare_arguments {
-  std::string baseline{};
-  std::string candidate{};
+  std::vector<std::string> files{};
   comparison_options options{};
+  bool strict{false};
   std::string format{};
   std::string output{};
 };
 
-result<comparison> compare_files(const compare_arguments& arguments) {
-  const comparison_options& options = arguments.options;
-  if (arguments.baseline == "-" && arguments.candidate == "-") {
-    return error{error_kind::bad_input, "only one of the two results can come from standard input"};
-  }
-  auto baseline = read_result_file(arguments.baseline);
-  if (!baseline) return baseline.error();
-  auto candidate = read_result_file(arguments.candidate);
-  if (!candidate) return candidate.error();
+/// A speed can fall by no more than 100%, but a latency can rise by any share.
+result<double> parse_rise(std::string_view text) {
+  const auto number = detail::read_typed_number(text, {{"", 1}, {"%", 1}});
+  if (!number || number->value > 1e6) return detail::bad_value(text, "is not a percentage from 0% to 1,000,000%");
+  return number->value / 100;
+}
 
-  const bool refused = baseline->simulated != candidate->simulated && !options.allow_simulated;
-  auto both = compare_results(std::move(*baseline), std::move(*candidate), options);
-  if (refused) return error{error_kind::bad_input, both.error().message + "; --allow-simulated compares them anyway"};
-  return both;
+flag_setter adds_file(std::vector<std::string>& files) {
+  return [&files](std::string_view text) { return into(files.emplace_back())(text); };
+}
+
+result<run_comparison> compare_files(const compare_arguments& arguments) {
+  if (std::ranges::count(arguments.files, "-") > 1)
+    return usage_error("only one of the results can come from standard input");
+  if (arguments.files.size() > most_compared_files)
+    return usage_error("at most " + detail::counted(most_compared_files, "file") + " can be compared at once");
+  std::vector<named_result> results;
+  for (const std::string& file : arguments.files) {
+    auto measured = read_result_file(file);
+    if (!measured) return measured.error();
+    results.push_back({file, std::move(*measured)});
+  }
+  auto all = compare_runs(std::move(results), arguments.options);
+  if (all || !all.error().message.ends_with("result is real")) return all;
+  return usage_error(all.error().message + "; --allow-simulated compares them anyway");
 }
 
 result<int> write_comparison(const compare_arguments& arguments) {
-  const auto both = compare_files(arguments);
-  if (!both) return both.error();
-  const auto report = render_comparison(*both, chosen_format(arguments.format, arguments.output));
+  if (arguments.strict && !detail::is_gate(arguments.options))
+    return usage_error("--strict needs --max-regression or --max-latency-regression");
+  const auto all = compare_files(arguments);
+  if (!all) return all.error();
+  const auto report = render_comparison(*all, chosen_format(arguments.format, arguments.output));
   if (!report) return report.error();
-  const auto written = write_report(*report, arguments.output, {arguments.baseline, arguments.candidate});
+  const auto written = write_report(*report, arguments.output, arguments.files);
   if (!written) return written.error();
-  return both->regressed() ? exit_status::failed : exit_status::done;
+  if (all->verdict() == gate_verdict::regression) return exit_status::failed;
+  return all->verdict() == gate_verdict::inconclusive && arguments.strict ? exit_status::inconclusive
+                                                                          : exit_status::done;
 }
 
 }  // namespace
@@ -49,18 +70,26 @@ result<int> write_comparison(const compare_arguments& arguments) {
 result<int> compare_command(const std::vector<std::string>& arguments) {
   compare_arguments values;
   const std::vector<flag> flags{
-      {"BASELINE", "", "The earlier result", into(values.baseline)},
-      {"CANDIDATE", "", "The result to set against it", into(values.candidate)},
+      {"BASELINE", "", "The earlier result", adds_file(values.files)},
+      {"CANDIDATE",
+       "",
+       "Results to set against it. Files with\none --label are pooled as repeats",
+       adds_file(values.files),
+       {.repeatable = true}},
       {"--max-regression", "PERCENT",
        "Exit 1 for a slowdown beyond this and the noise,\nor a cell that is no longer valid",
        into(values.options.max_regression, parse_percent)},
+      {"--max-latency-regression", "PERCENT", "The same for median and p90 TTFT and the p99 gap",
+       into(values.options.max_latency_regression, parse_rise)},
+      {"--strict", "", "Exit 3 if the verdict is inconclusive", sets(values.strict, true)},
       {"--allow-simulated", "", "Allow a simulated result against a real one",
        sets(values.options.allow_simulated, true)},
-      {"--format", "NAME", "text, markdown or html", into(values.format)},
+      {"--format", "NAME", "text, summary, markdown, html, json or csv", into(values.format)},
       {"--output", "FILE", "Write to a file, in the format that its name says", into(values.output)}};
   return execute({.name = "speedmatrix compare",
-                  .summary = "Show the change between two results, cell by cell.",
-                  .examples = {"before.json after.json", "before.json after.json --max-regression 5%"},
+                  .summary = "Set results against the first, cell by cell.",
+                  .examples = {"before.json after.json", "before.json after.json --max-regression 5%",
+                               "fp16.json fp8.json int4.json --output page.html"},
                   .groups = {{"Arguments", flags}},
                   .run = [&](const given_flags&) { return write_comparison(values); }},
                  arguments);

@@ -187,6 +187,9 @@ struct plan {
   std::optional<trace_plan> trace{};  ///< It sets the context and the lengths, so it goes with no other load.
   std::optional<interference_plan> interference{};
 
+  /// Measure the whole plan in so many rounds, with fresh prompts. Each row then holds the means over its rounds.
+  std::optional<int> repeat{};
+
   bool operator==(const plan&) const = default;
 };
 

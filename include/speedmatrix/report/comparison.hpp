@@ -1,32 +1,35 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/core/detail/rounds.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
+#include "speedmatrix/report/detail/comparison_noise.hpp"
+
+// One result against another, figure by figure. docs/compare.md has the rules.
 
 namespace speedmatrix {
 
 struct comparison_options {
   std::string baseline_label{"baseline"};
   std::string candidate_label{"candidate"};
-  /// The slowdown to tolerate, as a fraction such as 0.05. Without it, nothing counts as a regression.
+  /// The slowdown to tolerate, as a fraction such as 0.05. Without it, no speed counts as a regression.
   std::optional<double> max_regression{};
   bool allow_simulated{false};  ///< Set a simulated result against a real one. The report then says so.
+  std::optional<double> max_latency_regression{};  ///< The rise to tolerate. Without it, latencies are not compared.
 };
 
-/// The speeds that are compared, all in tokens a second.
-enum class compared_figure {
-  prefill,
-  total,
-  per_request,  ///< In an open loop only, where the total follows the arrivals until the server falls behind.
-};
+/// Speeds are in tokens a second, and latencies in milliseconds.
+enum class compared_figure { prefill, total, per_request, ttft, ttft_p90, token_gap_p99 };
 
 enum class change_verdict {
   faster,
@@ -37,7 +40,10 @@ enum class change_verdict {
   no_figures,  ///< Nothing to set against each other.
 };
 
-/// One speed of a row that both results have.
+/// In rising order of rank.
+enum class gate_verdict { pass, inconclusive, regression };
+
+/// One figure of a row that both results have.
 struct figure_change {
   compared_figure figure{compared_figure::total};
   std::size_t baseline_row{0};  ///< An index into `prefill` or `decode`, as `figure` says.
@@ -45,10 +51,14 @@ struct figure_change {
   std::optional<double> baseline{};
   std::optional<double> candidate{};
   std::optional<double> change{};  ///< Candidate ÷ baseline − 1.
-  /// The size of change at which the two 95% intervals part. Empty unless both sides have one.
+  /// The size of change that chance explains. Empty unless a side has repeats, or both have an interval.
   std::optional<double> noise{};
   change_verdict verdict{change_verdict::no_figures};
-  bool regression{false};  ///< Lost, or slower by more than both `max_regression` and the noise.
+  bool regression{false};  ///< Lost, or worse by more than both its threshold and the noise.
+  /// Worse by more than its threshold but within the noise, or missing from a candidate row that is valid.
+  bool inconclusive{false};
+  std::optional<int> repeats_needed{};     ///< On each side, to confirm an inconclusive change of this size.
+  std::optional<double> seconds_needed{};  ///< Or this window, where neither side has repeats.
 };
 
 /// Two results and what changed between them. It owns copies of both.
@@ -56,88 +66,206 @@ struct comparison {
   sweep_result baseline{};
   sweep_result candidate{};
   comparison_options options{};
-  std::vector<figure_change> changes{};  ///< Prefill first, in the baseline's order.
+  std::vector<figure_change> changes{};  ///< Prefill first, in the baseline's order. A cell's total leads its figures.
 
-  bool regressed() const {
-    return std::any_of(changes.begin(), changes.end(), [](const figure_change& each) { return each.regression; });
+  bool regressed() const { return verdict() == gate_verdict::regression; }
+
+  /// Without a threshold, everything passes.
+  gate_verdict verdict() const {
+    if (std::ranges::any_of(changes, &figure_change::regression)) return gate_verdict::regression;
+    return std::ranges::any_of(changes, &figure_change::inconclusive) ? gate_verdict::inconclusive : gate_verdict::pass;
   }
 };
 
 namespace detail {
 
-/// A prefill point has no interval, but its clock is good to no more than a few milliseconds.
-inline constexpr double prefill_jitter_ms = 5;
-
-struct compared_speed {
-  std::size_t row{0};
-  std::optional<double> value{};  ///< Empty unless the row is valid.
-  std::optional<rate_interval> range{};
-  bool valid{false};
-
-  double reach(bool upward) const {
-    return range ? std::max(0.0, upward ? range->high - *value : *value - range->low) : 0;
-  }
+struct figure_kind {
+  const char* key;
+  const char* name;
+  std::optional<double> decode_cell::* member;
+  bool is_latency{false};
 };
 
-template <class Row>
-compared_speed speed_of(const std::vector<Row>& rows, const Row& row, std::optional<double> value,
-                        std::optional<rate_interval> range = {}) {
-  const bool valid = row.status == cell_status::valid;
-  return {static_cast<std::size_t>(&row - rows.data()), valid ? value : std::nullopt, range, valid};
+inline const figure_kind& kind_of(compared_figure figure) {
+  static constexpr std::array<figure_kind, 6> kinds{{
+      {"prefill_tokens_per_second", "prompt speed", &decode_cell::total_tokens_per_second},
+      {"total_tokens_per_second", "total", &decode_cell::total_tokens_per_second},
+      {"per_request_tokens_per_second", "per request", &decode_cell::per_request_tokens_per_second},
+      {"ttft_ms", "TTFT", &decode_cell::ttft_ms, true},
+      {"ttft_p90_ms", "p90 TTFT", &decode_cell::ttft_p90_ms, true},
+      {"token_gap_p99_ms", "p99 gap", &decode_cell::token_gap_p99_ms, true},
+  }};
+  return kinds.at(static_cast<std::size_t>(figure));
 }
 
-inline figure_change change_between(compared_figure figure, const compared_speed& before, const compared_speed& after) {
-  figure_change found{figure, before.row, after.row, before.value, after.value};
-  if (before.valid != after.valid) found.verdict = before.valid ? change_verdict::lost : change_verdict::gained;
-  if (!before.value || !after.value || *before.value <= 0) return found;
-
-  const double difference = *after.value - *before.value;
-  const bool rose = difference > 0;
-  const double reach = before.reach(rose) + after.reach(!rose);
-  found.change = difference / *before.value;
-  if (before.range && after.range) found.noise = reach / *before.value;
-  found.verdict = rose ? change_verdict::faster : change_verdict::slower;
-  if (std::abs(difference) <= reach) found.verdict = change_verdict::within_noise;
-  return found;
+inline bool is_gate(const comparison_options& options) {
+  return options.max_regression || options.max_latency_regression;
 }
 
-/// Calls `visit` with each pair of rows that have the same key. Both lists are sorted by it.
-template <class Row, class Key, class Visit>
-void for_common_rows(const std::vector<Row>& first, const std::vector<Row>& second, Key key, Visit visit) {
-  auto other = second.begin();
-  for (const Row& row : first) {
-    while (other != second.end() && key(*other) < key(row)) ++other;
-    if (other != second.end() && key(*other) == key(row)) visit(row, *other);
+inline std::optional<double> threshold_of(compared_figure figure, const comparison_options& options) {
+  return kind_of(figure).is_latency ? options.max_latency_regression : options.max_regression;
+}
+
+/// A time that was taken once has no interval, but its clock is good to no more than a few milliseconds.
+inline constexpr double clock_jitter_ms = 5;
+
+/// The rate of a burst or a trace rises and falls by design. Its slices show that, and so may explain only this much.
+inline constexpr double most_noise_of_fixed_work = 0.1;
+
+/// One figure of a row that both results have, while it is being judged.
+struct matched_figure {
+  const decode_cell* before;
+  const decode_cell* after;
+  figure_change found;
+  repeated_figure repeated{};
+
+  bool rose() const { return found.change > 0.0; }
+  bool got_worse() const { return rose() == kind_of(found.figure).is_latency; }
+  double size() const { return std::abs(found.change.value_or(0)); }
+};
+
+inline std::vector<double> repeats_of(const decode_cell& row, const figure_kind& kind) {
+  if (kind.member == &decode_cell::total_tokens_per_second) return row.repeat_tokens_per_second;
+  std::vector<double> values;
+  for (const decode_cell& round : row.rounds) {
+    if (const std::optional<double> value = round.*kind.member) values.push_back(*value);
+  }
+  return std::ssize(values) == rounds_done(row) ? values : std::vector<double>();
+}
+
+inline matched_figure match_figure(const decode_cell& before, const decode_cell& after, figure_change found) {
+  const figure_kind& kind = kind_of(found.figure);
+  const bool was_valid = before.status == cell_status::valid;
+  const bool is_valid = after.status == cell_status::valid;
+  if (was_valid) found.baseline = before.*kind.member;
+  if (is_valid) found.candidate = after.*kind.member;
+  if (was_valid != is_valid) found.verdict = was_valid ? change_verdict::lost : change_verdict::gained;
+  if (!(found.baseline > 0.0) || !found.candidate) return {&before, &after, found};
+  found.change = (*found.candidate - *found.baseline) / *found.baseline;
+  return {&before,
+          &after,
+          found,
+          {{deviations_of(repeats_of(before, kind)), deviations_of(repeats_of(after, kind))},
+           {std::max(rounds_done(before), 1), std::max(rounds_done(after), 1)}}};
+}
+
+/// Adds `figures` for each row of both lists, which are sorted. All but the first need a valid row on both sides.
+inline void match_rows(const std::vector<decode_cell>& first, const std::vector<decode_cell>& second,
+                       const std::vector<compared_figure>& figures, std::vector<matched_figure>& matches) {
+  for (std::size_t a = 0, b = 0; a < first.size(); ++a) {
+    while (b < second.size() && in_row_order(second[b], first[a])) ++b;
+    if (b == second.size() || second[b].identity() != first[a].identity()) continue;
+    for (const compared_figure figure : figures) {
+      matched_figure each = match_figure(first[a], second[b], {figure, a, b});
+      if (figure == figures.front() || (each.found.baseline && second[b].status == cell_status::valid))
+        matches.push_back(std::move(each));
+    }
   }
 }
 
-inline void add_prefill_changes(comparison& both) {
-  const auto& before = both.baseline.prefill;
-  const auto& after = both.candidate.prefill;
-  const auto key = [](const prefill_point& point) { return point.context; };
-  for_common_rows(before, after, key, [&](const prefill_point& a, const prefill_point& b) {
-    figure_change found = change_between(compared_figure::prefill, speed_of(before, a, a.tokens_per_second),
-                                         speed_of(after, b, b.tokens_per_second));
-    if (found.change && a.ttft_ms && std::abs(*found.change * *a.ttft_ms) <= prefill_jitter_ms * (1 + *found.change)) {
-      found.verdict = change_verdict::within_noise;
-    }
-    both.changes.push_back(found);
-  });
+/// The share by which a row's total could be higher, or lower, within its interval.
+inline double interval_reach(const decode_cell& row, bool upward) {
+  const std::optional<rate_interval> range = row.total_tokens_per_second_interval;
+  const double total = row.total_tokens_per_second.value_or(0);
+  return range && total > 0 ? std::max(0.0, upward ? range->high - total : total - range->low) / total : 0;
 }
 
-inline void add_decode_changes(comparison& both) {
-  const auto& before = both.baseline.decode;
-  const auto& after = both.candidate.decode;
-  const auto key = [](const decode_cell& cell) { return cell.identity(); };
-  for_common_rows(before, after, key, [&](const decode_cell& a, const decode_cell& b) {
-    both.changes.push_back(change_between(
-        compared_figure::total, speed_of(before, a, a.total_tokens_per_second, a.total_tokens_per_second_interval),
-        speed_of(after, b, b.total_tokens_per_second, b.total_tokens_per_second_interval)));
-    if (!a.request_rate || !both.changes.back().change) return;
-    both.changes.push_back(change_between(compared_figure::per_request,
-                                          speed_of(before, a, a.per_request_tokens_per_second),
-                                          speed_of(after, b, b.per_request_tokens_per_second)));
-  });
+/// Without repeats, only a window's own interval and the clock's jitter are known. Sets `noise` where both sides have
+/// an interval, and returns the change that is within what is known.
+inline double margin_without_repeats(matched_figure& each, bool is_burst_or_trace) {
+  const decode_cell& before = *each.before;
+  const decode_cell& after = *each.after;
+  const double ratio = 1 + each.found.change.value_or(0);
+  if (kind_of(each.found.figure).is_latency) return clock_jitter_ms / each.found.baseline.value_or(1);
+  if (each.found.figure == compared_figure::prefill)
+    return before.ttft_ms > 0.0 ? clock_jitter_ms * ratio / *before.ttft_ms : 0;
+  // In a closed loop the requests' speeds move with the total. In an open one, the total only follows the arrivals.
+  if (each.found.figure == compared_figure::per_request && before.concurrency == 0) return 0;
+  double margin = interval_reach(before, each.rose()) + interval_reach(after, !each.rose()) * ratio;
+  if (is_burst_or_trace) margin = std::min(margin, most_noise_of_fixed_work);
+  if (before.total_tokens_per_second_interval && after.total_tokens_per_second_interval) each.found.noise = margin;
+  return margin;
+}
+
+inline void judge(matched_figure& each, const repeat_noise& noise, std::optional<double> threshold) {
+  figure_change& found = each.found;
+  const bool has_repeats = noise.is_known() && std::ranges::max(each.repeated.repeats) > 1;
+  const bool is_burst_or_trace = each.before->mode == load_mode::burst || each.before->speed_up;
+  if (has_repeats)
+    found.noise = std::abs(std::expm1((each.rose() ? 1 : -1) * std::min(noise.margin(each.repeated), 20.0)));
+  const double margin = has_repeats ? found.noise.value_or(0) : margin_without_repeats(each, is_burst_or_trace);
+
+  constexpr double rounding = 1e-12;  // Exactly a limit is not beyond it.
+  const bool is_beyond_noise = each.size() > margin + rounding;
+  found.verdict = !is_beyond_noise   ? change_verdict::within_noise
+                  : each.got_worse() ? change_verdict::slower
+                                     : change_verdict::faster;
+  if (!threshold || !each.got_worse() || !(each.size() > *threshold + rounding)) return;
+  found.regression = is_beyond_noise;
+  found.inconclusive = !is_beyond_noise;
+  if (is_beyond_noise) return;
+  if (has_repeats) {
+    found.repeats_needed = noise.repeats_to_show(each.repeated, std::abs(std::log1p(found.change.value_or(0))));
+    return;
+  }
+  // An interval narrows with the root of the window. Repeats show the real noise, of which we know nothing yet.
+  found.repeats_needed = 3;
+  const double window = std::max(each.before->measured_seconds, each.after->measured_seconds).value_or(0);
+  if (found.noise && window > 0 && !is_burst_or_trace)
+    found.seconds_needed = std::floor(window * std::pow(margin / each.size(), 2)) + 1;
+}
+
+inline void judge_all(std::vector<matched_figure>& matches, const comparison_options& options) {
+  std::map<std::pair<compared_figure, std::string>, std::vector<matched_figure*>> alike;
+  std::size_t judged = 0;
+  for (matched_figure& each : matches) {
+    figure_change& found = each.found;
+    const bool is_judged = threshold_of(found.figure, options).has_value();
+    found.regression = is_gate(options) && found.verdict == change_verdict::lost;
+    found.inconclusive = is_judged && found.baseline > 0.0 && !found.candidate && !found.regression;
+    if (!found.change) continue;
+    alike[{found.figure, each.before->mode}].push_back(&each);
+    judged += is_judged || !is_gate(options) ? 1U : 0U;
+  }
+  for (const auto& [kind, figures] : alike) {
+    std::vector<const repeated_figure*> rows;
+    rows.reserve(figures.size());
+    for (const matched_figure* each : figures) rows.push_back(&each->repeated);
+    const repeat_noise noise(rows, std::max<std::size_t>(judged, 1));
+    for (matched_figure* each : figures) judge(*each, noise, threshold_of(kind.first, options));
+  }
+}
+
+inline std::vector<decode_cell> prefill_cells(const sweep_result& measured) {
+  std::vector<decode_cell> cells;
+  cells.reserve(measured.prefill.size());
+  for (const prefill_point& point : measured.prefill) cells.push_back(as_cell(point));
+  return cells;
+}
+
+inline std::vector<figure_change> changes_between(const comparison& both) {
+  using enum compared_figure;
+  std::vector<compared_figure> of_a_cell{total, per_request};
+  if (both.options.max_latency_regression) of_a_cell.insert(of_a_cell.end(), {ttft, ttft_p90, token_gap_p99});
+  const std::vector<decode_cell> points_before = prefill_cells(both.baseline);
+  const std::vector<decode_cell> points_after = prefill_cells(both.candidate);
+  std::vector<matched_figure> matches;
+  match_rows(points_before, points_after, {prefill}, matches);
+  match_rows(both.baseline.decode, both.candidate.decode, of_a_cell, matches);
+  judge_all(matches, both.options);
+
+  std::vector<figure_change> changes;
+  changes.reserve(matches.size());
+  for (const matched_figure& each : matches) changes.push_back(each.found);
+  return changes;
+}
+
+/// Nothing for a figure that the gate does not judge.
+inline std::optional<gate_verdict> verdict_of(const figure_change& each, const comparison_options& options) {
+  if (each.regression) return gate_verdict::regression;
+  if (each.inconclusive) return gate_verdict::inconclusive;
+  const bool passed = threshold_of(each.figure, options) && each.verdict != change_verdict::no_figures;
+  return passed ? std::optional(gate_verdict::pass) : std::nullopt;
 }
 
 /// Two searches may try no cell alike, and yet each finds the load that a context carries.
@@ -163,26 +291,18 @@ inline result<comparison> compare_results(sweep_result baseline, sweep_result ca
                                             " is simulated and the other result is real"};
   }
   comparison both{std::move(baseline), std::move(candidate), std::move(options)};
-  detail::add_prefill_changes(both);
-  const std::size_t prefill_changes = both.changes.size();
-  detail::add_decode_changes(both);
+  both.changes = detail::changes_between(both);
+  const bool is_gate = detail::is_gate(both.options);
   const bool prefill_only = both.baseline.decode.empty() || both.candidate.decode.empty();
-  const bool needs_cells = both.options.max_regression || !detail::searched_alike(both.baseline, both.candidate);
-  if (needs_cells && both.changes.size() == (prefill_only ? 0 : prefill_changes)) {
+  const bool shares_rows =
+      !both.changes.empty() && (prefill_only || both.changes.back().figure != compared_figure::prefill);
+  if (!shares_rows && (is_gate || !detail::searched_alike(both.baseline, both.candidate))) {
     return error{error_kind::bad_input,
                  "the two results have no cell in common: none has the same context, load and mode in both"};
   }
-  if (const auto limit = both.options.max_regression) {
-    const auto empty = [](const figure_change& each) { return each.verdict == change_verdict::no_figures; };
-    if (std::all_of(both.changes.begin(), both.changes.end(), empty)) {
-      return error{error_kind::bad_input, "none of the cells in common has a figure, so there is nothing to gate on"};
-    }
-    constexpr double rounding = 1e-12;  // Exactly the limit is not beyond it.
-    for (figure_change& each : both.changes) {
-      each.regression = each.verdict == change_verdict::lost ||
-                        (each.verdict == change_verdict::slower && -*each.change > *limit + rounding);
-    }
-  }
+  const auto is_judged = [&](const figure_change& each) { return detail::verdict_of(each, both.options).has_value(); };
+  if (is_gate && std::ranges::none_of(both.changes, is_judged))
+    return error{error_kind::bad_input, "none of the cells in common has a figure, so there is nothing to gate on"};
   return both;
 }
 

@@ -9,8 +9,9 @@
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/settings.hpp"
-#include "speedmatrix/report/comparison.hpp"
+#include "speedmatrix/report/detail/comparison_overview.hpp"
 #include "speedmatrix/report/detail/comparison_tables.hpp"
+#include "speedmatrix/report/detail/comparison_verdict.hpp"
 #include "speedmatrix/report/detail/page.hpp"
 #include "speedmatrix/report/detail/remarks.hpp"
 #include "speedmatrix/report/detail/row_labels.hpp"
@@ -19,100 +20,67 @@
 
 namespace speedmatrix::detail {
 
-/// Calls `visit(label, result)` for the baseline, then the candidate.
-void for_each_side(const comparison& both, auto visit) {
-  visit(both.options.baseline_label, both.baseline);
-  visit(both.options.candidate_label, both.candidate);
-}
-
 /// Called faster or slower, with no interval on one side or both to back that.
 inline bool may_be_noise(const figure_change& each) {
   return each.change && !each.noise && each.verdict != change_verdict::within_noise;
 }
 
-inline std::size_t count_verdicts(const comparison& both, change_verdict verdict) {
-  return static_cast<std::size_t>(std::count_if(both.changes.begin(), both.changes.end(),
-                                                [verdict](const auto& each) { return each.verdict == verdict; }));
-}
-
-/// The baseline's valid rows that the candidate does not have, and so the gate can't see.
-inline std::ptrdiff_t unjudged_rows(const comparison& both) {
-  const auto valid = [](const auto& rows) {
-    return std::count_if(rows.begin(), rows.end(), [](const auto& row) { return is_valid_row(row); });
-  };
-  const auto judged = std::count_if(both.changes.begin(), both.changes.end(), [&](const figure_change& each) {
-    if (each.figure == compared_figure::prefill) return is_valid_row(both.baseline.prefill.at(each.baseline_row));
-    return each.figure == compared_figure::total && is_valid_row(both.baseline.decode.at(each.baseline_row));
+inline void add_comparison_banners(page& report, const run_comparison& all) {
+  std::vector<std::string> simulated;
+  for_each_run(all, [&](const std::string& name, const sweep_result& measured, std::size_t) {
+    if (measured.simulated) simulated.push_back(name);
   });
-  return valid(both.baseline.prefill) + valid(both.baseline.decode) - judged;
-}
-
-inline page_entry gate_banner(const comparison& both) {
-  const std::string rule =
-      "slower by more than both " + compact(*both.options.max_regression * 100) + "% and the noise";
-  const auto count =
-      std::count_if(both.changes.begin(), both.changes.end(), [](auto& each) { return each.regression; });
-  page_entry banner =
-      count > 0
-          ? page_entry{"REGRESSION", counted(count, "figure") + ' ' + rule + ", or no longer valid.", page_tone::bad}
-          : page_entry{"PASSED", "no figure is " + rule + ", and none that was valid is lost.", page_tone::good};
-  if (const auto unjudged = unjudged_rows(both); unjudged > 0) {
-    banner.text += " Not judged: " + counted(unjudged, "valid row") + " that the " + both.options.candidate_label +
-                   " run does not have.";
-  }
-  return banner;
-}
-
-inline void add_comparison_banners(page& report, const comparison& both) {
-  report.simulated = both.baseline.simulated || both.candidate.simulated;
-  if (both.baseline.simulated != both.candidate.simulated) {
-    const auto& side = both.baseline.simulated ? both.options.baseline_label : both.options.candidate_label;
+  report.simulated = !simulated.empty();
+  if (simulated.size() == all.runs.size()) {
+    report.banners.push_back(
+        {"SIMULATED",
+         std::string(simulated.size() == 2 ? "both sides" : "all runs") + " come from a model of a server.",
+         page_tone::caution});
+  } else if (report.simulated) {
     report.banners.push_back({"SIMULATED AGAINST REAL",
-                              "the " + side +
+                              "the " + join(simulated, " and the ") +
                                   " side comes from a model of a server, so the changes show how well "
                                   "that model fits, not how a server changed.",
                               page_tone::caution});
-  } else if (report.simulated) {
-    report.banners.push_back({"SIMULATED", "both sides come from a model of a server.", page_tone::caution});
   }
-  for_each_side(both, [&](const std::string& side, const sweep_result& measured) {
+  for_each_run(all, [&](const std::string& name, const sweep_result& measured, std::size_t) {
     const std::string outcome = outcome_text(measured.run.outcome);
     if (!outcome.empty())
-      report.banners.push_back({"INCOMPLETE", "the " + side + " run " + outcome + '.', page_tone::bad});
+      report.banners.push_back({"INCOMPLETE", "the " + name + " run " + outcome + '.', page_tone::bad});
   });
-  if (both.options.max_regression) report.banners.push_back(gate_banner(both));
-}
-
-/// `values` is not empty.
-inline double middle_of(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
-inline void add_change_highlights(page& report, const comparison& both) {
-  std::vector<double> totals;
-  for (const figure_change& each : both.changes) {
-    if (each.figure == compared_figure::total && each.change) totals.push_back(*each.change);
+  for (const comparison& both : all.pairs) {
+    if (!is_gate(both.options)) continue;
+    report.banners.push_back(gate_banner(both));
+    if (all.pairs.size() > 1) report.banners.back().text.insert(0, "in " + both.options.candidate_label + ", ");
   }
+}
+
+/// `name` tells this pair from the others of the page.
+inline void add_change_highlights(page& report, const comparison& both, const std::string& name) {
+  std::vector<double> totals = changes_in(both, compared_figure::total);
   if (totals.empty()) return;
   const auto [low, high] = std::minmax_element(totals.begin(), totals.end());
-  report.highlights.push_back({"Median change", change_text(middle_of(totals)),
+  report.highlights.push_back({"Median change" + name, change_text(median_of(totals)),
                                "in total tok/s over " + counted(totals.size(), "cell") + ", from " + change_text(*low) +
                                    " to " + change_text(*high)});
   if (both.baseline.simulated == both.candidate.simulated) return;
   // Errors of both signs cancel in the median change, which would flatter a fit.
   for (double& change : totals) change = std::abs(change);
-  report.highlights.push_back({"Median error", format_share(middle_of(totals)), "whichever its sign"});
+  report.highlights.push_back({"Median error" + name, format_share(median_of(totals)), "whichever its sign"});
 }
 
 inline void add_verdict_highlights(page& report, const comparison& both) {
-  const auto count = [&](change_verdict verdict) { return counted(count_verdicts(both, verdict), "figure"); };
+  std::vector<figure_change> listed = both.changes;
+  std::erase_if(listed, [&](const figure_change& each) { return !is_listed(both, each); });
+  const auto number = [&](change_verdict verdict) {
+    return std::ranges::count(listed, verdict, &figure_change::verdict);
+  };
+  const auto count = [&](change_verdict verdict) { return counted(number(verdict), "figure"); };
   const auto add = [&](std::string name, change_verdict verdict, change_verdict besides, const std::string& what) {
-    const auto doubted = std::count_if(both.changes.begin(), both.changes.end(), [&](const figure_change& each) {
-      return each.verdict == verdict && may_be_noise(each);
-    });
+    const auto doubted = std::ranges::count_if(
+        listed, [&](const figure_change& each) { return each.verdict == verdict && may_be_noise(each); });
     const std::string doubt = doubted > 0 ? '(' + grouped(doubted) + " may be noise)" : "";
-    const std::string others = count_verdicts(both, besides) > 0 ? "and " + count(besides) + ' ' + what : "";
+    const std::string others = number(besides) > 0 ? "and " + count(besides) + ' ' + what : "";
     report.highlights.push_back({std::move(name), count(verdict), join_known({doubt, others}, " ")});
   };
   add("Faster", change_verdict::faster, change_verdict::gained, "newly valid");
@@ -156,20 +124,38 @@ inline page_facts differing_settings(const comparison& both) {
   return facts;
 }
 
-inline page_notes noise_notes(const comparison& both) {
-  page_notes notes{{{"Noise",
-                     "the change at which the two 95% intervals stop overlapping. They come from slices of "
-                     "one window each, so they do not cover differences between runs."}}};
-  if (std::any_of(both.changes.begin(), both.changes.end(), may_be_noise)) {
+inline page_notes noise_notes(const run_comparison& all) {
+  bool repeated = false;
+  bool single = false;
+  bool doubted = false;
+  for (const comparison& both : all.pairs) {
+    for (const figure_change& each : both.changes) {
+      if (!each.change || !is_listed(both, each)) continue;
+      const auto [before, after] = rows_of(both, each);
+      (rounds_done(before) + rounds_done(after) > 2 ? repeated : single) = true;
+      doubted = doubted || may_be_noise(each);
+    }
+  }
+  page_notes notes;
+  if (repeated) {
+    notes.entries.push_back(
+        {"Noise with repeats",
+         "the change that the differences between repeats explain, pooled over the rows and "
+         "corrected for their number. A side without repeats is taken to be as noisy as the other."});
+  }
+  if (single) {
+    notes.entries.push_back({"Noise without repeats",
+                             "the change at which the two 95% intervals stop overlapping. They come from slices of "
+                             "one window each, so they do not cover differences between runs. --repeat 3 does."});
+  }
+  if (doubted) {
     notes.entries.push_back({"Marked ?",
                              "one side or both has no interval, so part or all of this change may be noise. "
-                             "A prefill point never has one; a change of up to " +
-                                 compact(prefill_jitter_ms) + " ms in its time is taken as noise."});
+                             "A prefill point or a latency has none; a change of up to " +
+                                 compact(clock_jitter_ms) + " ms in its time is taken as noise."});
   }
   return notes;
 }
-
-inline bool in_key_order(const decode_cell& a, const decode_cell& b) { return a.identity() < b.identity(); }
 
 /// The rows of `measured` that `other` does not have.
 inline page_notes unmatched_rows(const std::string& side, const sweep_result& measured, const sweep_result& other,
@@ -180,7 +166,7 @@ inline page_notes unmatched_rows(const std::string& side, const sweep_result& me
                               [](auto& a, auto& b) { return a.context < b.context; });
   });
   std::erase_if(alone.decode, [&](const decode_cell& cell) {
-    return std::binary_search(other.decode.begin(), other.decode.end(), cell, in_key_order);
+    return std::binary_search(other.decode.begin(), other.decode.end(), cell, in_row_order);
   });
   remark_groups groups;
   for_each_placed_row(alone, label, [&](const remark_groups::place& where, const auto&) {
@@ -193,7 +179,7 @@ inline page_notes unmatched_rows(const std::string& side, const sweep_result& me
 inline page_notes side_notes(sweep_result measured, const sweep_result& other, const context_labels& label) {
   std::erase_if(measured.decode, [&](const decode_cell& cell) {
     if (cell.status != cell_status::over_capacity && cell.status != cell_status::not_run) return false;
-    const auto twin = std::lower_bound(other.decode.begin(), other.decode.end(), cell, in_key_order);
+    const auto twin = std::lower_bound(other.decode.begin(), other.decode.end(), cell, in_row_order);
     return twin != other.decode.end() && twin->identity() == cell.identity() && twin->status == cell.status;
   });
   page_notes notes = reason_notes(measured, label);
@@ -202,43 +188,76 @@ inline page_notes side_notes(sweep_result measured, const sweep_result& other, c
   return notes;
 }
 
-inline void add_prefill_comparison(page& report, const comparison& both, const context_labels& label) {
-  page_section section{"Prefill", "Prompt tok/s."};
-  section.add(prefill_change_table(both, label));
-  if (section.blocks.empty()) return;
-  page_chart chart = empty_prefill_chart();
-  add_prefill_series(chart, both.baseline, both.options.baseline_label, 0, label);
-  add_prefill_series(chart, both.candidate, both.options.candidate_label, 1, label);
-  section.add(std::move(chart));
-  report.add(std::move(section));
+/// "3 repeats in 3 files", or nothing for a single measurement.
+inline std::string repeats_text(const compared_run& run, const sweep_result& measured) {
+  int most = 0;
+  for (const prefill_point& point : measured.prefill) most = std::max(most, rounds_done(point));
+  for (const decode_cell& cell : measured.decode) most = std::max(most, rounds_done(cell));
+  return join_known(
+      {most > 1 ? counted(most, "repeat") : "", run.files.size() > 1 ? counted(run.files.size(), "file") : ""}, " in ");
 }
 
-inline page comparison_page(const comparison& both) {
-  const context_labels label(both.baseline, both.candidate);
-  const std::string direction = both.options.baseline_label + " → " + both.options.candidate_label;
-  page report{"Comparison", both.options.candidate_label + " against " + both.options.baseline_label};
-  for_each_side(both, [&](const std::string& side, const sweep_result& measured) {
-    report.subtitles.push_back(side + ": " +
-                               join_known({sweep_title(measured), engine_summary(measured.engine),
-                                           tool_summary(measured.run), measured.run.started_at},
-                                          " · "));
+inline page comparison_head(const run_comparison& all, const context_labels& label) {
+  std::vector<std::string> later;
+  later.reserve(all.pairs.size());
+  for (const comparison& both : all.pairs) later.push_back(both.options.candidate_label);
+  page report{"Comparison", join(later, ", ") + " against " + all.pairs.front().options.baseline_label};
+  report.answer = comparison_answer(all, label);
+  for_each_run(all, [&](const std::string& name, const sweep_result& measured, std::size_t place) {
+    report.subtitles.push_back(
+        name + ": " +
+        join_known({sweep_title(measured), engine_summary(measured.engine), tool_summary(measured.run),
+                    measured.run.started_at, repeats_text(all.runs.at(place), measured)},
+                   " · "));
   });
-  add_comparison_banners(report, both);
-  add_change_highlights(report, both);
-  add_verdict_highlights(report, both);
-  report.add("Settings that differ", direction, differing_settings(both));
-  add_prefill_comparison(report, both, label);
-  add_decode_comparison(report, both, label);
-  report.add("Change and noise", {}, noise_notes(both));
+  add_comparison_banners(report, all);
+  for (const comparison& both : all.pairs)
+    add_change_highlights(report, both, later.size() > 1 ? " of " + printable(both.options.candidate_label) : "");
+  if (later.size() == 1) add_verdict_highlights(report, all.pairs.front());
+  return report;
+}
 
-  page_section unmatched{"Not compared"};
-  unmatched.add(unmatched_rows(both.options.baseline_label, both.baseline, both.candidate, label));
-  unmatched.add(unmatched_rows(both.options.candidate_label, both.candidate, both.baseline, label));
-  report.add(std::move(unmatched));
-  for_each_side(both, [&](const std::string& side, const sweep_result& measured) {
-    const sweep_result& other = &measured == &both.baseline ? both.candidate : both.baseline;
-    report.add("About the " + side + " run", {}, side_notes(measured, other, label));
+inline std::string direction_text(const comparison& both) {
+  return both.options.baseline_label + " → " + both.options.candidate_label;
+}
+
+inline void add_run_notes(page& report, const run_comparison& all, const context_labels& label) {
+  for (const comparison& both : all.pairs) {
+    page_section unmatched{"Not compared", all.pairs.size() > 1 ? direction_text(both) : ""};
+    unmatched.add(unmatched_rows(both.options.baseline_label, both.baseline, both.candidate, label));
+    unmatched.add(unmatched_rows(both.options.candidate_label, both.candidate, both.baseline, label));
+    report.add(std::move(unmatched));
+  }
+  for_each_run(all, [&](const std::string& name, const sweep_result& measured, std::size_t place) {
+    const comparison& first = all.pairs.front();
+    report.add("About the " + name + " run", {},
+               side_notes(measured, place == 0 ? first.candidate : first.baseline, label));
   });
+}
+
+/// Two runs get each change with its noise, and more stand side by side.
+inline page comparison_page(const run_comparison& all) {
+  const context_labels label = labels_of_contexts(all);
+  const bool is_a_pair = all.pairs.size() == 1;
+  page report = comparison_head(all, label);
+  for (const comparison& both : all.pairs)
+    report.add("What did not pass", direction_text(both), finding_notes(both, label));
+  for (const comparison& both : all.pairs)
+    report.add("Settings that differ", direction_text(both), differing_settings(both));
+  add_trade_off_overlays(report, all, label);
+  if (is_a_pair) {
+    add_change_sections(report, all.pairs.front(), label);
+  } else {
+    add_side_by_side(report, all, label);
+  }
+  for (const comparison& both : all.pairs) add_carried_sections(report, both, label);
+
+  page_section prefill{"Prefill", "Prompt tok/s.", {}, is_a_pair ? section_layout::wide : section_layout::graphic};
+  if (is_a_pair) prefill.add(prefill_change_table(all.pairs.front(), label));
+  if (!is_a_pair || !prefill.blocks.empty()) prefill.add(prefill_overlay(all, label));
+  report.add(std::move(prefill));
+  report.add("Change and noise", {}, noise_notes(all));
+  add_run_notes(report, all, label);
   return report;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cmath>
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "speedmatrix/core/detail/settings.hpp"
-#include "speedmatrix/report/comparison.hpp"
+#include "speedmatrix/report/detail/comparison_verdict.hpp"
 #include "speedmatrix/report/detail/page.hpp"
 #include "speedmatrix/report/detail/row_labels.hpp"
 #include "speedmatrix/report/detail/sweep_tables.hpp"
@@ -17,14 +17,8 @@
 
 namespace speedmatrix::detail {
 
-/// "+4.2%"
-inline std::string change_text(std::optional<double> change) {
-  if (!change || !std::isfinite(*change * 1000)) return std::string(no_figure);
-  const double percent = std::round(*change * 1000) / 10;
-  return (percent > 0 ? "+" : "") + format_figure(percent) + '%';
-}
-
 inline page_cell verdict_cell(const figure_change& each) {
+  if (each.inconclusive) return {"inconclusive", {}, page_tone::caution};
   const std::string doubt = each.noise ? "" : " ?";
   const auto worse = [&](const std::string& text) {
     return page_cell{each.regression ? "REGRESSION: " + text : text, {}, page_tone::bad};
@@ -38,6 +32,17 @@ inline page_cell verdict_cell(const figure_change& each) {
     case change_verdict::no_figures: break;
   }
   return {"no figures", {}, page_tone::muted};
+}
+
+inline std::string short_verdict(const figure_change& each) {
+  if (each.regression) return "REGRESSION";
+  return each.verdict == change_verdict::within_noise && !each.inconclusive ? "in noise" : verdict_cell(each).text;
+}
+
+/// Beside a row's first figure, a page lists those that did not pass, and an open load's per-request speed.
+inline bool is_listed(const comparison& both, const figure_change& each) {
+  if (each.figure <= compared_figure::total || each.regression || each.inconclusive) return true;
+  return each.figure == compared_figure::per_request && both.baseline.decode.at(each.baseline_row).concurrency == 0;
 }
 
 inline page_table empty_change_table(const comparison& both, std::string first_heading) {
@@ -55,9 +60,9 @@ template <class Row>
 std::vector<page_cell> change_row(std::string name, const figure_change& each, const Row& before, const Row& after) {
   const auto speed = [&](const Row& row, std::optional<double> value) -> page_cell {
     if (!is_valid_row(row)) return status_cell(row);
-    return {marked(row, each.figure == compared_figure::prefill ? format_short(value) : format_figure(value))};
+    return {marked(row, figure_text(each.figure, value))};
   };
-  const auto ttft = [](const Row& row) { return format_milliseconds(is_valid_row(row) ? row.ttft_ms : std::nullopt); };
+  const auto ttft = [](const Row& row) { return format_time(is_valid_row(row) ? row.ttft_ms : std::nullopt); };
   return {{std::move(name)},
           speed(before, each.baseline),
           speed(after, each.candidate),
@@ -81,10 +86,7 @@ inline page_table prefill_change_table(const comparison& both, const context_lab
 
 /// One place of the matrix of changes.
 inline page_cell change_summary(const figure_change& each, const decode_cell& before, const decode_cell& after) {
-  if (each.change) {
-    const page_cell verdict = each.verdict == change_verdict::within_noise ? page_cell{"in noise"} : verdict_cell(each);
-    return {change_text(each.change), each.regression ? "REGRESSION" : verdict.text, verdict.tone};
-  }
+  if (each.change) return {change_text(each.change), short_verdict(each), verdict_cell(each).tone};
   page_cell summary = status_cell(after);
   if (before.status != after.status) summary.detail = "was " + lower_case(status_title(before.status));
   if (each.verdict != change_verdict::no_figures) summary.tone = verdict_cell(each).tone;
@@ -98,10 +100,11 @@ inline page_table change_matrix(const comparison& both, const mode_cells& mode, 
                                 const context_labels& label) {
   page_table matrix = load_matrix(mode, label, [&](const decode_cell& cell) -> page_cell {
     const figure_change& total = *changes_of.at(&cell).front();
-    const figure_change& last = *changes_of.at(&cell).back();
-    if (last.regression && !total.regression) {
-      return {change_text(last.change) + " per request", "REGRESSION", page_tone::bad};
-    }
+    const auto rank = [](const figure_change* each) { return std::pair(each->regression, each->inconclusive); };
+    const figure_change& worst = **std::ranges::max_element(changes_of.at(&cell), {}, rank);
+    if (&worst != &total)
+      return {change_text(worst.change) + ' ' + kind_of(worst.figure).name, short_verdict(worst),
+              verdict_cell(worst).tone};
     return change_summary(total, cell, both.candidate.decode.at(total.candidate_row));
   });
   matrix.headline = true;
@@ -118,8 +121,10 @@ inline page_section change_section(const comparison& both, mode_cells mode, cons
   page_table table = empty_change_table(both, "Cell");
   for (const decode_cell* cell : mode.cells) {
     for (const figure_change* each : changes_of.at(cell)) {
-      if (each->verdict == change_verdict::no_figures && !listed) continue;  // The matrix has said it.
-      const char* suffix = each->figure == compared_figure::per_request ? ", per request" : "";
+      if (!each->baseline && each->verdict == change_verdict::no_figures && !listed)
+        continue;  // The matrix has said it.
+      const std::string suffix =
+          each->figure == compared_figure::total ? "" : std::string(", ") + kind_of(each->figure).name;
       table.rows.push_back(
           change_row(cell_label(*cell, label) + suffix, *each, *cell, both.candidate.decode.at(each->candidate_row)));
     }
@@ -147,21 +152,24 @@ inline page_section carried_section(const comparison& both, const mode_cells& be
   const bool same = target == target_text(*both.candidate.run.settings.slo);
   page_section section{carried_title(before), same ? "The target is " + target + '.'
                                                    : "The two runs have different targets: see the settings."};
-  if (both.options.max_regression) section.caption += " The gate judges speeds, not these.";
+  if (is_gate(both.options)) section.caption += " The gate judges speeds, not these.";
   section.add(std::move(table));
   return section;
 }
 
-inline void add_decode_comparison(page& report, const comparison& both, const context_labels& label) {
+inline void add_change_sections(page& report, const comparison& both, const context_labels& label) {
   changes_by_cell changes_of;
   for (const figure_change& each : both.changes) {
-    if (each.figure == compared_figure::prefill) continue;
+    if (each.figure == compared_figure::prefill || !is_listed(both, each)) continue;
     changes_of[&both.baseline.decode.at(each.baseline_row)].push_back(&each);
   }
+  for (const mode_cells& mode : cells_by_mode(both.baseline)) report.add(change_section(both, mode, changes_of, label));
+}
+
+inline void add_carried_sections(page& report, const comparison& both, const context_labels& label) {
+  if (!both.baseline.run.settings.slo || !both.candidate.run.settings.slo) return;
   const std::vector<mode_cells> later_modes = cells_by_mode(both.candidate);
   for (const mode_cells& mode : cells_by_mode(both.baseline)) {
-    report.add(change_section(both, mode, changes_of, label));
-    if (!both.baseline.run.settings.slo || !both.candidate.run.settings.slo) continue;
     for (const mode_cells& later : later_modes) {
       if (later.title == mode.title) report.add(carried_section(both, mode, later, label));
     }
