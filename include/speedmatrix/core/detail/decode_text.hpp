@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <iterator>
 #include <optional>
 #include <string>
@@ -75,12 +77,22 @@ inline result<std::string> wide_to_utf8(std::string_view bytes, wide_encoding en
   return text;
 }
 
+/// How many of the first bytes, in eights, are ASCII above CR. A trace has hundreds of MB of them.
+inline std::size_t plain_ascii_size(std::string_view bytes) {
+  constexpr std::uint64_t ones = 0x0101010101010101U;
+  std::size_t size = 0;
+  for (std::uint64_t word = 0; size + 8 <= bytes.size(); size += 8) {
+    std::memcpy(&word, &bytes[size], 8);
+    if ((((word - ones * ('\r' + 1)) | word) & (ones << 7U)) != 0) break;
+  }
+  return size;
+}
+
 inline result<std::string> clean_utf8(std::string_view bytes, std::size_t first_line) {
   std::string text;
   text.reserve(bytes.size());
   while (true) {
-    const auto special = std::ranges::find_if(bytes, [](char c) { return static_cast<signed char>(c) <= '\r'; });
-    const auto plain = static_cast<std::size_t>(special - bytes.begin());
+    const std::size_t plain = plain_ascii_size(bytes);
     text += bytes.substr(0, plain);
     bytes.remove_prefix(plain);
     if (bytes.empty()) return text;

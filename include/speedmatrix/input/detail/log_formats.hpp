@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -12,6 +13,7 @@
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/result.hpp"
+#include "speedmatrix/input/detail/block_size.hpp"
 #include "speedmatrix/input/detail/trace_builder.hpp"
 #include "speedmatrix/input/detail/trace_columns.hpp"
 #include "speedmatrix/input/detail/trace_record.hpp"
@@ -25,9 +27,7 @@ namespace speedmatrix::detail {
 /// What --requests-output writes. Each row's times count from its own window, so the rows are put one after another.
 class request_records_format final : public trace_format {
  public:
-  static bool matches(const trace_record& record) {
-    return record.has("due_s") && record.has("outcome") && record.has("mode");
-  }
+  static bool matches(const trace_record& record) { return record.has("mode") && record.value().contains("due_s"); }
 
   result<void> add(trace_record record, trace_builder& trace) override {
     if (json_view(record["mode"]) == "prefill") {
@@ -42,7 +42,7 @@ class request_records_format final : public trace_format {
       return bad_text("is more than ten years from another request: check its time");
     end_ = std::max(end_, window_ + end);
 
-    recorded_request line{.request = {.time = window_ + due}};
+    recorded_request line{.request = {.time = window_ + due, .output_tokens = 0}};
     if (json_view(record["outcome"]) != "skipped") read_lengths(record, line.request);
     if (const std::optional<std::uint64_t> conversation = record.id("conversation")) {
       const std::uint64_t name = *conversation + (std::uint64_t{rows_} << 32U);
@@ -98,7 +98,7 @@ class request_records_format final : public trace_format {
   std::size_t prefill_lines_{0};
 };
 
-/// Records whose keys are named as a table's columns would be. A "usage" object's count too.
+/// Records whose keys are named as a table's columns would be. So may those of a "usage" object.
 class json_rows_format final : public trace_format {
  public:
   static trace_columns columns_of(const trace_record& record) {
@@ -115,19 +115,25 @@ class json_rows_format final : public trace_format {
   explicit json_rows_format(trace_columns columns) : rows_(std::move(columns), ',') {}
 
   result<void> add(trace_record record, trace_builder& trace) override {
-    const result<recorded_request> row = rows_.read([&](std::size_t column) -> std::string_view {
+    result<recorded_request> row = rows_.read([&](std::size_t column) -> std::string_view {
       const std::string& key = rows_.columns().names[column];
       const json& value = record.has(key) ? record[key] : json_at(record["usage"], key);
       if (value.is_string() || value.is_null()) return trimmed(json_view(value));
       return number_ = dump_json(value);
     });
-    return row ? add_if_valid(record, *row, trace) : row.error();
+    if (!row) return row.error();
+    blocks_.read_ids(record, *row);
+    return add_if_valid(record, std::move(*row), trace);
   }
 
-  void describe(trace_builder& trace) const override { rows_.describe(trace, "JSON Lines"); }
+  void describe(trace_builder& trace) const override {
+    rows_.describe(trace, "JSON Lines");
+    blocks_.describe(trace);
+  }
 
  private:
   trace_rows rows_;
+  block_size blocks_{512};
   std::string number_;
 };
 

@@ -30,7 +30,7 @@ class table_numbers {
  public:
   explicit table_numbers(char separator) : separator_(separator) {}
 
-  /// `whole` says that the column has no fractions. An error is the rest of a sentence about the cell.
+  /// `whole` says that the column is unlikely to have fractions. An error is the rest of a sentence about the cell.
   result<double> read(std::string_view cell, bool whole) {
     if (only_digits(cell)) return checked(cell);
     std::string text = plain_spelling(cell);

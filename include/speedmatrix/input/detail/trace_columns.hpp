@@ -50,10 +50,11 @@ inline column_name read_column_name(std::string_view name) {
   column_name read;
   for (const std::string& word : words) {
     const auto unit = std::ranges::find_if(units, [&](const auto& known) { return is_one_of(word, known.first); });
+    const bool is_inside = &word != &words.front() && &word != &words.back();
+    const bool is_filler = is_one_of(word, "utc num n number of count usage") || (word == "in" && is_inside);
     if (unit != units.end() && &word == &words.back()) {
       read.unit_seconds = unit->second;
-    } else if (!is_one_of(word, "utc num n number of count usage") &&
-               !(word == "in" && &word != &words.front() && &word != &words.back())) {
+    } else if (!is_filler) {
       read.stem += word;
     }
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+#include <charconv>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -7,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -29,8 +32,36 @@ inline std::uint64_t id_of_text(std::string_view text) {
   return is_exact ? static_cast<std::uint64_t>(static_cast<std::int64_t>(*number)) : fingerprint(text);
 }
 
-/// Block ids are nearly all of a trace. They go to a list of their own, and a request's "hash_ids" becomes the two
-/// places where its ids start and end there.
+/// Where a request's block ids lie in the list of all, as the one number that stands for its "hash_ids".
+struct id_places {
+  std::uint32_t first;
+  std::uint32_t count;
+};
+
+/// Copies a flat record to `rest` with its "hash_ids" emptied into `ids`, if they are plain whole numbers.
+/// nlohmann/json still reads the rest. Reading the ids too, it doubles the time for a file of Mooncake's.
+inline bool lift_plain_ids(std::string_view line, std::vector<std::uint64_t>& ids, std::string& rest) {
+  constexpr std::string_view key = R"("hash_ids":)";
+  const std::size_t at = line.find(key);
+  if (at == std::string_view::npos || line.rfind('{', at) != 0 || !contains("{, ", line.substr(at - 1, 1)))
+    return false;
+  const char* const end = line.data() + line.size();
+  const char* next = line.data() + at + key.size();
+  for (char mark = '['; ids.size() < max_block_ids; mark = ',') {
+    if (mark == '[' && next != end && *next == ' ') ++next;
+    if (next == end || *next != mark) break;
+    if (++next != end && *next == ' ') ++next;
+    const auto [after, failure] = std::from_chars(next, end, ids.emplace_back());
+    if (failure != std::errc{} || (*next == '0' && after - next > 1)) return false;
+    next = after;
+  }
+  if (ids.empty() || next == end || *next != ']') return false;
+  rest.assign(line.substr(0, at + key.size())).append("[").append(next, end);
+  return true;
+}
+
+/// Block ids are nearly all of a trace. They go to a list of their own, and a request's "hash_ids" becomes its
+/// `id_places`. Any that are in the list at the start are the first request's.
 class trace_json_builder : public json_builder {
  public:
   trace_json_builder(std::string_view text, json_reading& reading, std::vector<std::uint64_t>& ids)
@@ -48,11 +79,16 @@ class trace_json_builder : public json_builder {
   bool string(const std::string& text) {
     return in_ids_ ? add_id(id_of_text(text)) : count() && json_builder::string(text);
   }
-  bool null() { return count() && json_builder::null(); }
+  bool null() {
+    last_key_ = key_kind::none;
+    return count() && json_builder::null();
+  }
   bool boolean(bool value) { return count() && json_builder::boolean(value); }
 
   bool key(const std::string& name) {
-    last_key_ = name == "hash_ids" ? key_kind::ids : name == "requests" ? key_kind::requests : key_kind::other;
+    const std::string_view text = name;
+    last_key_ = text == "requests" ? key_kind::requests : key_kind::other;
+    if (text == "hash_ids" && foreign_depth_ == 0) last_key_ = key_kind::ids;
     return json_builder::key(name);
   }
 
@@ -60,23 +96,19 @@ class trace_json_builder : public json_builder {
   bool end_object() { return close() && json_builder::end_object(); }
 
   bool start_array(std::size_t size) {
-    const bool holds_ids = last_key_ == key_kind::ids && foreign_depth_ == 0;
-    if (!open()) return false;
-    in_ids_ = holds_ids;
-    first_id_ = ids_.size();
-    return json_builder::start_array(size);
+    if (last_key_ != key_kind::ids) return open() && json_builder::start_array(size);
+    last_key_ = key_kind::none;
+    in_ids_ = true;
+    return true;
   }
 
   bool end_array() {
-    if (std::exchange(in_ids_, false)) {
-      json_builder::number_unsigned(first_id_);
-      json_builder::number_unsigned(ids_.size());
-    }
-    return close() && json_builder::end_array();
+    if (!std::exchange(in_ids_, false)) return close() && json_builder::end_array();
+    const auto end = static_cast<std::uint32_t>(ids_.size());
+    const id_places places{first_id_, end - first_id_};
+    first_id_ = end;
+    return number_unsigned(std::bit_cast<std::uint64_t>(places));
   }
-
-  /// The parser was stopped at a list of ids that holds something else.
-  bool has_bad_id() const { return in_ids_ && !reading_.fault; }
 
  private:
   enum class key_kind { none, requests, ids, other };
@@ -86,10 +118,10 @@ class trace_json_builder : public json_builder {
     return ids_.size() <= max_block_ids || stop();
   }
 
-  /// For any value but an id.
+  /// For any value but an id. Where ids belong, it stops the parser with no fault.
   bool count() {
-    last_key_ = key_kind::none;
-    return !in_ids_ && (++values_ <= max_json_file_values || stop());
+    return std::exchange(last_key_, key_kind::none) != key_kind::ids && !in_ids_ &&
+           (++values_ <= max_json_file_values || stop());
   }
 
   bool stop() {
@@ -98,7 +130,7 @@ class trace_json_builder : public json_builder {
   }
 
   bool open() {
-    if (foreign_depth_ > 0 || last_key_ == key_kind::other || last_key_ == key_kind::ids) ++foreign_depth_;
+    if (foreign_depth_ > 0 || last_key_ == key_kind::other) ++foreign_depth_;
     return count();
   }
 
@@ -111,7 +143,7 @@ class trace_json_builder : public json_builder {
   std::vector<std::uint64_t>& ids_;
   key_kind last_key_{key_kind::none};  ///< Until its value has begun.
   std::size_t foreign_depth_{0};       ///< Inside a member such as "messages", a key of the same name is the user's.
-  std::size_t first_id_{0};
+  std::uint32_t first_id_{0};
   std::size_t values_{0};
   bool in_ids_{false};
 };
@@ -124,6 +156,11 @@ class trace_json_source {
   /// The value that starts with the latest line.
   result<json> read(std::string_view line) {
     const std::size_t number = lines_.number();
+    ids_.clear();
+    if (lift_plain_ids(line, ids_, rest_)) {
+      if (json_reading reading = parse(rest_); !reading.fault && !has_bad_id_) return std::move(reading.value);
+    }
+    ids_.clear();
     json_reading reading = parse(line);
     std::string text;
     // An indented value ends at the first closing bracket on the margin. Any other gets the rest of the file.
@@ -134,9 +171,10 @@ class trace_json_source {
       if (text.size() > max_line_bytes) return line_too_long(number);
       line = text;
       if (!has_more) break;
+      ids_.clear();
       reading = parse(line);
     }
-    if (has_bad_id_) return bad_line(number, R"(starts an entry whose "hash_ids" are not all numbers or strings)");
+    if (has_bad_id_) return bad_line(number, R"(starts an entry whose "hash_ids" is not a list of numbers)");
     if (!reading.fault) return std::move(reading.value);
     return bad_line(number + reading.fault->line - 1, json_line_problem(*reading.fault, line));
   }
@@ -146,11 +184,9 @@ class trace_json_source {
 
  private:
   json_reading parse(std::string_view text) {
-    ids_.clear();
     json_reading reading;
     trace_json_builder builder(text, reading, ids_);
-    json::sax_parse(text, &builder);
-    has_bad_id_ = builder.has_bad_id();
+    has_bad_id_ = !json::sax_parse(text, &builder) && !reading.fault;
     return reading;
   }
 
@@ -170,6 +206,7 @@ class trace_json_source {
 
   line_source& lines_;
   std::vector<std::uint64_t> ids_;
+  std::string rest_;
   bool has_bad_id_{false};
 };
 

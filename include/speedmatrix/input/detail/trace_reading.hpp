@@ -4,6 +4,7 @@
 #include <istream>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -30,17 +31,16 @@ inline result<std::unique_ptr<trace_format>> format_of(const trace_record& first
   using format = std::unique_ptr<trace_format>;
   if (weka_format::matches(first)) return format(std::make_unique<weka_format>());
   if (request_records_format::matches(first)) return format(std::make_unique<request_records_format>());
-  if (bailian_format::matches(first) && first.has("timestamp")) return format(std::make_unique<bailian_format>());
+  if (bailian_format::matches(first)) return format(std::make_unique<bailian_format>());
 
   trace_columns columns = json_rows_format::columns_of(first);
   // Mooncake's lengths may go with a time of another name, or with a date.
-  const bool has_other_time =
-      columns.time && (columns.names[*columns.time] != "timestamp" || contains(json_view(first["timestamp"]), ":"));
-  const bool is_table = columns.found() == 3 && !first.has("hash_ids");
+  const bool has_other_time = !first.has("timestamp") || contains(json_view(first["timestamp"]), ":");
+  const bool is_table = columns.found() == 3;
   if (mooncake_format::matches(first) && !(is_table && has_other_time))
     return format(std::make_unique<mooncake_format>());
   if (is_table) return format(std::make_unique<json_rows_format>(std::move(columns)));
-  if (first.has("cells") && first.has("plan"))
+  if (first.has("decode") && first.has("engine"))
     return bad_text("is a result, which has no requests: replay the file of --requests-output");
   const bool has_length = columns.prompt && first[columns.names[*columns.prompt]].is_number();
   if (has_length || (columns.time && columns.found() == 2)) return bad_text(columns.what_is_missing());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -49,11 +50,11 @@ class trace_record {
     return id_of_text(member.is_string() ? json_string(member) : dump_json(member));
   }
 
-  std::span<const std::uint64_t> block_ids() {
-    const json& places = (*this)["hash_ids"];
-    if (places.is_array()) return ids_.first(places[1].get<std::size_t>()).subspan(places[0].get<std::size_t>());
-    if (!places.is_null()) refuse("hash_ids", "a list");
-    return {};
+  std::span<const std::uint64_t> block_ids() const {
+    const json& member = (*this)["hash_ids"];
+    if (member.is_null()) return {};
+    const auto places = std::bit_cast<id_places>(member.get<std::uint64_t>());
+    return ids_.subspan(places.first, places.count);
   }
 
   void refuse(std::string_view key, std::string_view wanted) {

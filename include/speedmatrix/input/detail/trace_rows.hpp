@@ -101,14 +101,19 @@ class trace_rows {
   }
 
   result<nanoseconds> numeric_time(std::string_view text) {
-    const result<double> number = numbers_.read(text, false);
+    const std::string_view digits = text.substr(0, text.find_last_of("0123456789") + 1);
+    const column_name after = digits == text ? column_name{} : read_column_name(text.substr(digits.size()));
+    const std::optional<double> own_unit = after.stem.empty() ? after.unit_seconds : std::nullopt;
+    const bool likely_whole = own_unit.value_or(columns_.time_unit.value_or(1)) < 1;
+    const result<double> number = numbers_.read(own_unit ? digits : text, likely_whole);
     if (!number) return number.error();
-    if (!columns_.time_unit) {
+    if (!own_unit && !columns_.time_unit) {
       columns_.time_unit = unix_time_unit(*number);
       is_unix_time_ = true;
     }
-    if (!columns_.time_unit) return bad_text("could be in seconds or milliseconds: rename it time_s or time_ms");
-    if (const std::optional<nanoseconds> time = recorded_time(*number * *columns_.time_unit)) return *time;
+    const std::optional<double> unit = own_unit ? own_unit : columns_.time_unit;
+    if (!unit) return bad_text("could be in seconds or milliseconds: name the column time_s or time_ms");
+    if (const std::optional<nanoseconds> time = recorded_time(*number * *unit)) return *time;
     return bad_text("is too large for its unit");
   }
 
