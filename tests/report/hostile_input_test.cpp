@@ -82,7 +82,7 @@ TEST(AbsurdValues, LeaveEveryPageFiniteAndSmall) {
     cell.slo_share = cell.slice_tokens_per_second[1] = value;
     for (const std::string& format : comparison_format_names()) {
       const std::string page = every_page(measured, format);
-      EXPECT_LT(page.size(), 100'000U);
+      EXPECT_LT(page.size(), 120'000U);
       EXPECT_THAT(page, Not(testing::ContainsRegex("[^a-z](nan|inf)[^a-z]"))) << value << ' ' << format;
     }
     EXPECT_LT(drawn(measured, "csv").size() + drawn(measured, "llm-inference-bench").size(), 100'000U);

@@ -41,6 +41,11 @@ TEST(TokenGapsFile, LosesNoValueOnTheWayInAndOut) {
   expect_within(nlohmann::json::parse(text), nlohmann::json::parse(write_result(read_result(text).value())));
 }
 
+TEST(TrafficFile, LosesNoValueOnTheWayInAndOut) {
+  const std::string text = data_text("traffic.json");
+  expect_within(nlohmann::json::parse(text), nlohmann::json::parse(write_result(read_result(text).value())));
+}
+
 TEST(ConversationsFile, KeepsThePlaceInThePromptsAndClaimsNoSharedPrompt) {
   const sweep_result measured = read_result(write_result(read_result(data_text("conversations.json")).value())).value();
   EXPECT_EQ(measured.run.conversations_sent, 412);

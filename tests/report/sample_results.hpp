@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <fstream>
 #include <optional>
@@ -55,6 +56,12 @@ inline std::string drawn(const sweep_result& measured, std::string_view format =
 inline std::string refusal(std::string_view bytes) {
   const auto read = read_result(bytes);
   return read ? "it was read" : read.error().message;
+}
+
+inline std::size_t occurrences(std::string_view text, std::string_view part) {
+  std::size_t count = 0;
+  for (auto at = text.find(part); at != std::string_view::npos; at = text.find(part, at + 1)) ++count;
+  return count;
 }
 
 inline std::vector<std::string> lines_of(const std::string& text) {

@@ -1,6 +1,4 @@
-#include <cstddef>
 #include <string>
-#include <string_view>
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -12,12 +10,6 @@ namespace speedmatrix::sweep_page_test {
 using namespace sample_results;
 using testing::HasSubstr;
 using testing::Not;
-
-std::size_t occurrences(std::string_view text, std::string_view part) {
-  std::size_t count = 0;
-  for (auto at = text.find(part); at != std::string_view::npos; at = text.find(part, at + 1)) ++count;
-  return count;
-}
 
 TEST(SweepPage, SaysSimulatedNearTheTopOfEveryFormatAndOnlyThen) {
   sweep_result real = rich_result();
@@ -105,8 +97,9 @@ TEST(SweepPage, ShowsNoFigureOfARowThatIsNotValid) {
 TEST(SweepPage, HasAMatrixForEachMode) {
   const std::string page = drawn(rich_result());
   EXPECT_THAT(page, HasSubstr("| Context | 1 | 4 | 16 | 64 |"));
-  EXPECT_THAT(page, HasSubstr("| 8K | 110.0<br>51 ms TTFT | 380.0<br>82 ms TTFT |\n"));
-  EXPECT_THAT(page, HasSubstr("| Context | 1/s | 2.5/s |\n|:--|--:|--:|\n| 8K | 500.0<br>82 ms TTFT | ! 900.0<br>"));
+  EXPECT_THAT(page, HasSubstr("| 8K | ✓ 110.0<br>51 ms TTFT | ✓ 380.0<br>82 ms TTFT |\n"));
+  EXPECT_THAT(page,
+              HasSubstr("| Context | 1/s | 2.5/s |\n|:--|--:|--:|\n| 8K | ✓ 500.0<br>82 ms TTFT | ✗ ! 900.0<br>"));
 }
 
 TEST(SweepPage, ListsTheCellsOfASearch) {
@@ -123,7 +116,9 @@ TEST(SweepPage, GivesNoTwoContextsOneLabel) {
 }
 
 TEST(SweepPage, DrawsItsChartsInHtml) {
-  const std::string page = drawn(rich_result(), "html");
+  sweep_result measured = rich_result();
+  measured.run.settings.slo.reset();
+  const std::string page = drawn(measured, "html");
   for (const char* chart :
        {R"(class="heat" style="--heat:1.00">! 1,180.0)", "Prefill against context", "Total against per-request speed",
         "TTFT percentiles", "Mean time between tokens percentiles"}) {

@@ -58,7 +58,7 @@ flag_group output_group(run_request& request) {
             flag_rules{.needs = "--output", .excludes = "--overwrite", .why = "either keep the result or replace it"}},
            {"--overwrite", "", "Replace it", sets(request.output.overwrite, true)},
            {"--requests-output", "FILE", "Also a line of JSON for every request", into(request.output.requests_path)},
-           {"--format", "NAME", "The report: text, markdown, csv, html, json …", into(request.format)},
+           {"--format", "NAME", "The report: summary, text, markdown, csv, html …", into(request.format)},
            {"--strict", "", "Exit 1 for any warning, or if nothing was measured", sets(request.strict, true)},
            {"--require-slo", "", "Exit 1 unless the service target is met", sets(request.require_slo, true),
             flag_rules{.needs = "--slo"}},

@@ -1,7 +1,7 @@
 #include "frontend/cli/flag_values.hpp"
 #include "frontend/commands/commands.hpp"
 #include "frontend/commands/report_files.hpp"
-#include "speedmatrix/report/formats.hpp"
+#include "frontend/commands/report_text.hpp"
 
 namespace speedmatrix::frontend {
 
@@ -11,14 +11,15 @@ result<int> report_command(const std::vector<std::string>& arguments) {
   std::string output;
   const std::vector<flag> flags{
       {"FILE", "", "Ours or llm-inference-bench's; - is standard input", into(file)},
-      {"--format", "NAME", "text, markdown, csv, html, json,\nor llm-inference-bench", into(format)},
+      {"--format", "NAME", "summary, text, markdown, csv, html, json,\nor llm-inference-bench", into(format)},
       {"--output", "FILE", "Write to a file, in the format that its name says", into(output)}};
   const auto draw = [&](const given_flags&) -> result<int> {
     const auto measured = read_result_file(file);
     if (!measured) return measured.error();
-    const auto report = render_report(*measured, chosen_format(format, output));
-    if (!report) return report.error();
-    if (const auto written = write_report(*report, output, {file}); !written) return written.error();
+    format = chosen_format(format, output);
+    if (const auto known = check_report_format(format); !known) return known.error();
+    const std::string report = report_text(*measured, format, file);
+    if (const auto written = write_report(report, output, {file}); !written) return written.error();
     return exit_status::done;
   };
   return execute({.name = "speedmatrix report",

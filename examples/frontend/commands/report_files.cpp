@@ -1,5 +1,7 @@
 #include "frontend/commands/report_files.hpp"
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <fstream>
 #include <system_error>
@@ -36,6 +38,7 @@ result<sweep_result> read_result_file(const std::string& path) {
 
 std::string chosen_format(const std::string& asked, const std::string& output) {
   if (!asked.empty()) return asked;
+  if ((output.empty() || output == "-") && ::isatty(STDOUT_FILENO) == 1) return "summary";
   const std::string extension = detail::lower_case(std::filesystem::path(output).extension().string());
   if (extension == ".html" || extension == ".htm") return "html";
   if (extension == ".md") return "markdown";

@@ -17,7 +17,8 @@ inline constexpr std::size_t max_result_mib = 64;
 /// The result in a file, or in standard input for "-". An error names the file.
 result<sweep_result> read_result_file(const std::string& path);
 
-/// The format that was asked for; else the one that `output`'s extension implies; else text.
+/// The format that was asked for; else the one that `output`'s extension implies; else a summary for a terminal,
+/// and text for a file or a pipe.
 std::string chosen_format(const std::string& asked, const std::string& output);
 
 /// Writes `report` to `output`, or to standard output if that is empty or "-". It never replaces one of `inputs`, nor

@@ -1,11 +1,27 @@
 #include "frontend/commands/report_text.hpp"
 
+#include <filesystem>
+#include <system_error>
+
 #include "frontend/published/published_results.hpp"
 #include "speedmatrix/report/comparison.hpp"
 #include "speedmatrix/report/formats.hpp"
 #include "speedmatrix/report/result_file.hpp"
 
 namespace speedmatrix::frontend {
+namespace {
+
+/// A path as one word of a shell command.
+std::string shell_word(const std::string& path) {
+  std::string word = path.starts_with('-') ? "./" : "";
+  for (const char c : path) {
+    if (detail::contains(" !\"#$&'()*;<>?[\\]^`{|}~", {&c, 1})) word += '\\';
+    word += c;
+  }
+  return word;
+}
+
+}  // namespace
 
 std::string result_file_text(const sweep_result& measured) { return write_result(measured); }
 
@@ -15,8 +31,12 @@ result<void> check_report_format(const std::string& format) {
   return error{error_kind::bad_input, "--format: " + found.error().message};
 }
 
-std::string report_text(const sweep_result& measured, const std::string& format) {
-  return render_report(measured, format).value();
+std::string report_text(const sweep_result& measured, const std::string& format, const std::string& result_path) {
+  if (detail::lower_case(format) != "summary") return render_report(measured, format).value();
+  detail::page summary = detail::sweep_summary_page(measured);
+  if (std::error_code absent; std::filesystem::is_regular_file(result_path, absent))
+    summary.full_page_command = "speedmatrix report " + shell_word(result_path) + " --output page.html";
+  return detail::page_as_summary(summary);
 }
 
 std::string published_comparison_text(const std::string& page, const sweep_result& measured,

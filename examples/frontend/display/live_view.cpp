@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <cstdint>
 #include <functional>
 #include <iterator>
 #include <set>
 #include <span>
 #include <string_view>
-#include <tuple>
 #include <utility>
 
 #include "speedmatrix/core/detail/number_text.hpp"
@@ -28,7 +26,7 @@ constexpr std::string_view yellow = "33";
 constexpr std::string_view cyan = "36";
 }  // namespace ansi
 
-constexpr int label_width = 7;
+constexpr int narrowest_label = 7;
 constexpr int narrowest_column = 8;
 constexpr int widest_column = 15;  // "over capacity" and a gap.
 
@@ -86,38 +84,43 @@ class live_matrix {
  public:
   live_matrix(const sweep_result& so_far, const progress_snapshot& progress) : so_far_(so_far), progress_(progress) {
     const std::string mode = shown_mode();
-    std::set<std::int64_t> contexts;
-    std::set<std::tuple<int, std::optional<double>>> loads;
-    for (const prefill_point& point : so_far.prefill) contexts.insert(point.context);
+    std::set<detail::matrix_row> places;
+    std::set<detail::load_level> loads;
+    for (const prefill_point& point : so_far.prefill) places.insert({point.context});
     for (const decode_cell& cell : so_far.decode) {
       if (cell.mode != mode) continue;
-      contexts.insert(cell.context);
-      loads.emplace(cell.concurrency, cell.request_rate);
+      places.insert(detail::row_of(cell));
+      loads.insert(detail::load_of(cell));
+      example_ = &cell;
     }
-    contexts_.assign(contexts.begin(), contexts.end());
+    places_.assign(places.begin(), places.end());
     if (!so_far.prefill.empty()) columns_.emplace_back();
-    for (const auto& [concurrency, rate] : loads) columns_.push_back({0, mode, concurrency, rate});
+    for (const detail::load_level& load : loads) columns_.push_back({{}, mode, load});
   }
 
   /// A title, a heading and rows, in at most `height` lines.
   std::vector<frame_line> lines(int screen_columns, int height) const {
+    int label_width = narrowest_label;
+    for (const detail::matrix_row& place : places_) label_width = std::max(label_width, columns_of(place_name(place)));
+    int least = narrowest_column;
+    for (const row_key& column : columns_) least = std::max(least, columns_of(column_name(column)) + 1);
     const int room = screen_columns - 1 - label_width;
-    if (columns_.empty() || height < 3 || room < narrowest_column) return {};
-    const int width = std::clamp(room / static_cast<int>(columns_.size()), narrowest_column, widest_column);
+    if (columns_.empty() || height < 3 || room < least) return {};
+    const int width = std::max(least, std::min(room / static_cast<int>(columns_.size()), widest_column));
     row_key current = progress_.row.value_or(row_key{});
-    const std::int64_t current_context = std::exchange(current.context, 0);
+    const detail::matrix_row current_place = std::exchange(current.place, {});
     const auto columns = around(columns_, current, room / width);
-    const auto contexts = around(contexts_, current_context, height - 2);
+    const auto places = around(places_, current_place, height - 2);
 
-    std::vector<frame_line> lines{title(columns.size() < columns_.size() || contexts.size() < contexts_.size())};
-    lines.push_back({{"Context", ansi::bold}});
+    std::vector<frame_line> lines{title(columns.size() < columns_.size() || places.size() < places_.size())};
+    lines.push_back({right_aligned({"Context", ansi::bold}, label_width)});
     for (const row_key& column : columns) {
       lines.back().push_back(right_aligned({column.mode.empty() ? "Prefill" : column_name(column), ansi::bold}, width));
     }
-    for (const std::int64_t context : contexts) {
-      lines.push_back({right_aligned({detail::context_label(context), ansi::bold}, label_width)});
+    for (const detail::matrix_row& place : places) {
+      lines.push_back({right_aligned({place_name(place), ansi::bold}, label_width)});
       for (row_key row : columns) {
-        row.context = context;
+        row.place = place;
         lines.back().push_back(right_aligned(entry(row, width), width));
       }
     }
@@ -137,19 +140,20 @@ class live_matrix {
 
   std::string shown_mode() const {
     if (progress_.row && !progress_.row->mode.empty()) return progress_.row->mode;
-    const bool sustained = so_far_.run.settings.sustained || so_far_.decode.empty();
+    const bool sustained = so_far_.decode.empty() || std::ranges::any_of(so_far_.decode, [](const decode_cell& cell) {
+                             return cell.mode == load_mode::sustained;
+                           });
     return sustained ? std::string(load_mode::sustained) : so_far_.decode.front().mode;
   }
 
   frame_line title(bool is_part) const {
-    const row_key& last = columns_.back();
-    const std::string_view subject = last.mode.empty()               ? "Prompt tok/s"
-                                     : last.request_rate             ? "Total tok/s by arrival rate"
-                                     : last.mode == load_mode::burst ? "Total tok/s of a burst, by concurrency"
-                                                                     : "Total tok/s by concurrency";
-    return {{so_far_.simulated ? "SIMULATED · " : "", ansi::yellow},
-            {std::string(subject)},
-            {is_part ? " (in part)" : "", ansi::dim}};
+    std::string subject = "Prompt tok/s";
+    if (example_ != nullptr) {
+      subject = std::string(example_->mode == load_mode::burst ? "Total tok/s of a burst, by " : "Total tok/s by ") +
+                detail::kind_of(*example_).quantity;
+    }
+    return {
+        {so_far_.simulated ? "SIMULATED · " : "", ansi::yellow}, {subject}, {is_part ? " (in part)" : "", ansi::dim}};
   }
 
   colored_text entry(const row_key& row, int width) const {
@@ -160,7 +164,7 @@ class live_matrix {
       if (key_of(point) == row) return finished_entry(point, point.tokens_per_second, width);
     }
     for (const decode_cell& cell : so_far_.decode) {
-      if (cell.context == row.context && key_of(cell) == row) {
+      if (cell.context == row.place.context && key_of(cell) == row) {
         return finished_entry(cell, cell.total_tokens_per_second, width);
       }
     }
@@ -169,7 +173,8 @@ class live_matrix {
 
   const sweep_result& so_far_;
   const progress_snapshot& progress_;
-  std::vector<std::int64_t> contexts_;
+  const decode_cell* example_{nullptr};  ///< Of the load that is shown.
+  std::vector<detail::matrix_row> places_;
   std::vector<row_key> columns_;  ///< With context 0.
 };
 

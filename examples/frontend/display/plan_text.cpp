@@ -43,30 +43,63 @@ std::string prompts_text(const run_info& run) {
            (run.conversations_sent > 0 ? ", after the " + detail::grouped(*run.conversations_sent) + " sent before"
                                        : "");
   }
-  return (settings.prefix == prefix_mode::shared ? "one shared prompt a row" : "distinct prompts") +
-         (settings.prompts ? ", cut from the text of " + file : "");
+  const char* prompts = settings.conversation                    ? "each with its conversation so far"
+                        : !detail::has_row_prompts(settings)     ? "each with a new prompt"
+                        : settings.prefix == prefix_mode::shared ? "one shared prompt a row"
+                                                                 : "distinct prompts";
+  return prompts + (settings.prompts ? ", cut from the text of " + file : "");
+}
+
+std::string request_entries(const run_info& run) {
+  const plan& settings = run.settings;
+  const std::string output = settings.output_lengths
+                                 ? "output lengths " + detail::as_distribution::text(*settings.output_lengths)
+                                 : "up to " + detail::counted(settings.max_tokens.value_or(0), "output token");
+  const std::string shared = detail::shared_prefix_text(settings);
+  return plan_entry("Requests", output + ", " + prompts_text(run)) +
+         (shared.empty() ? "" : plan_entry("Shared", shared));
+}
+
+std::string trace_entries(const run_info& run) {
+  std::string text;
+  for (const detail::page_entry& fact : detail::trace_facts(run).entries) text += plan_entry(fact.term, fact.text);
+  return text + plan_entry("Replay", detail::trace_text(*run.settings.trace));
+}
+
+std::string axis_entries(const plan& settings) {
+  std::string text;
+  if (const auto& lengths = settings.prompt_lengths) {
+    text = plan_entry("Prompts", detail::as_distribution::text(*lengths) + " tokens, with a median of " +
+                                     detail::grouped(lengths->median()));
+  } else {
+    text = plan_entry("Contexts", detail::list_text(settings.contexts, detail::context_label));
+  }
+  if (!settings.sustained && !settings.burst && !settings.conversation && !settings.interference) return text;
+  const int highest = *std::max_element(settings.concurrency.begin(), settings.concurrency.end());
+  return text +
+         plan_entry(settings.conversation ? "Users" : "Concurrency",
+                    settings.search ? "searched, up to " + std::to_string(highest) : number_list(settings.concurrency));
 }
 
 std::string load_entries(const sweep_result& planned) {
   const plan& settings = planned.run.settings;
   const auto label = [](const prefill_point& point) { return detail::context_label(point.context); };
   std::string text = planned.prefill.empty() ? "" : plan_entry("Prefill", detail::list_text(planned.prefill, label));
-  if (!settings.sustained && !settings.burst && !settings.open_loop) return text;
+  const std::string target = settings.slo ? plan_entry("Target", detail::target_text(*settings.slo)) : "";
+  if (settings.trace) return text + trace_entries(planned.run) + target;
+  if (!settings.burst && !detail::has_timed_cells(settings)) return text;
 
   const std::string window = (settings.precision ? "up to " : "") + detail::seconds_text(settings.duration) +
                              " a cell, after " + detail::seconds_text(settings.warmup) + " of warm-up";
-  text += plan_entry("Contexts", detail::list_text(settings.contexts, detail::context_label));
-  if (settings.sustained || settings.burst) {
-    const int highest = *std::max_element(settings.concurrency.begin(), settings.concurrency.end());
-    text += plan_entry("Concurrency", settings.search ? "searched, up to " + std::to_string(highest)
-                                                      : number_list(settings.concurrency));
-  }
+  text += axis_entries(settings);
   if (settings.sustained) text += plan_entry("Sustained", window);
   if (settings.burst) text += plan_entry("Burst", detail::burst_text(*settings.burst));
   if (settings.open_loop) text += plan_entry("Open loop", detail::open_loop_text(*settings.open_loop) + "; " + window);
-  if (settings.slo) text += plan_entry("Target", detail::target_text(*settings.slo));
-  return text + plan_entry("Requests", "up to " + detail::counted(settings.max_tokens.value_or(0), "output token") +
-                                           ", " + prompts_text(planned.run));
+  if (settings.conversation)
+    text += plan_entry("Conversation", detail::conversation_text(*settings.conversation) + "; " + window);
+  if (settings.interference)
+    text += plan_entry("Interference", detail::interference_text(*settings.interference) + "; " + window);
+  return text + target + request_entries(planned.run);
 }
 
 /// "32K × 128; 64K × 64, 128", then the first one's reason.
@@ -79,7 +112,7 @@ std::string skipped_entry(const sweep_result& planned, cell_status status) {
     const row_key key = key_of(row);
     if (!last) example = row_name(key) + ": " + row.reason;
     const bool continues =
-        last && last->context == key.context && last->mode == key.mode && key.mode != load_mode::burst;
+        last && last->place == key.place && last->mode == key.mode && row_name(key).ends_with(column_name(key));
     rows += continues ? ", " + column_name(key) : (last ? "; " : "") + row_name(key);
     last = key;
   };

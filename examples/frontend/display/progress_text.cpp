@@ -6,6 +6,7 @@
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/report/detail/row_labels.hpp"
 
 namespace speedmatrix::frontend {
 namespace {
@@ -24,24 +25,50 @@ std::string_view phase_words(sweep_phase phase) {
   return {};
 }
 
+std::string wait_text(double milliseconds) {
+  if (milliseconds >= 9'999.5) return detail::format_time(milliseconds);
+  return detail::grouped(milliseconds, milliseconds < 10 ? 1 : 0) + " ms";
+}
+
+/// What a conversation, a trace or interference is run for.
+std::vector<std::string> traffic_figures(const decode_cell& cell) {
+  std::vector<std::string> parts;
+  if (cell.first_turn_ttft_ms) parts.push_back("first turn " + wait_text(*cell.first_turn_ttft_ms));
+  if (cell.later_turn_ttft_ms) parts.push_back("later turns " + wait_text(*cell.later_turn_ttft_ms));
+  if (cell.cache_hit_share && cell.ideal_cache_hit_share && (cell.speed_up || cell.later_turn_ttft_ms)) {
+    parts.push_back("cache hits " + detail::format_share(cell.cache_hit_share) + " of an ideal " +
+                    detail::format_share(cell.ideal_cache_hit_share));
+  }
+  if (cell.injected_ttft_ms) {
+    parts.push_back("injected TTFT " + wait_text(*cell.injected_ttft_ms) +
+                    (cell.alone_ttft_ms ? " (alone " + wait_text(*cell.alone_ttft_ms) + ')' : ""));
+  }
+  if (cell.decode_share_during_prefill)
+    parts.push_back(detail::percent_text(*cell.decode_share_during_prefill) + " of decode kept");
+  if (cell.skipped_requests > 0) parts.push_back(detail::grouped(*cell.skipped_requests) + " skipped");
+  return parts;
+}
+
 template <class Row>
-std::string finished_line(const Row& row, const std::optional<double>& rate, int decimals) {
+std::string finished_line(const Row& row, const std::optional<double>& rate, int decimals,
+                          const std::vector<std::string>& more = {}) {
   const std::string name = row_name(key_of(row)) + ": ";
   if (row.status != cell_status::valid) {
     return name + std::string(status_text(row.status)) + ": " + detail::printable(row.reason);
   }
   std::vector<std::string> parts;
   if (rate) parts.push_back(detail::grouped(*rate, decimals) + " tok/s");
-  if (row.ttft_ms) parts.push_back("TTFT " + detail::grouped(*row.ttft_ms, *row.ttft_ms < 10 ? 1 : 0) + " ms");
+  if (row.ttft_ms) parts.push_back("TTFT " + wait_text(*row.ttft_ms));
+  parts.insert(parts.end(), more.begin(), more.end());
   for (const warning& doubt : row.warnings) parts.push_back("warning " + detail::printable(doubt.code));
   return name + detail::join(parts, ", ");
 }
 
 }  // namespace
 
-row_key key_of(const prefill_point& point) { return {.context = point.context}; }
+row_key key_of(const prefill_point& point) { return {.place = {point.context}}; }
 
-row_key key_of(const decode_cell& cell) { return {cell.context, cell.mode, cell.concurrency, cell.request_rate}; }
+row_key key_of(const decode_cell& cell) { return {detail::row_of(cell), cell.mode, detail::load_of(cell)}; }
 
 progress_snapshot snapshot_of(const sweep_progress& progress) {
   progress_snapshot snapshot{.phase = progress.phase,
@@ -65,14 +92,20 @@ std::string rounded_time_text(nanoseconds span) {
 }
 
 std::string column_name(const row_key& row) {
-  return row.request_rate ? detail::compact(*row.request_rate) + "/s" : std::to_string(row.concurrency);
+  return row.load.concurrency > 0 ? std::to_string(row.load.concurrency) : detail::load_label(row.load);
+}
+
+std::string place_name(const detail::matrix_row& place) {
+  return detail::context_label(place.context) + detail::injection_label(place);
 }
 
 std::string row_name(const row_key& row) {
-  const std::string context = detail::context_label(row.context);
-  if (row.mode.empty()) return "prefill " + context;
-  if (row.request_rate) return context + " at " + column_name(row);
-  return context + " × " + column_name(row) + (row.mode == load_mode::sustained ? "" : ' ' + row.mode);
+  const std::string place = place_name(row.place);
+  if (row.mode.empty()) return "prefill " + place;
+  if (row.load.concurrency == 0) return (row.load.speed_up ? "trace" : place) + " at " + column_name(row);
+  if (row.mode == load_mode::conversation) return place + " × " + detail::counted(row.load.concurrency, "user");
+  const bool is_plain = row.mode == load_mode::sustained || row.place.injected_tokens;
+  return place + " × " + column_name(row) + (is_plain ? "" : ' ' + row.mode);
 }
 
 std::string_view status_text(cell_status status) {
@@ -98,6 +131,8 @@ std::string time_left_text(const progress_snapshot& progress) {
 
 std::string row_line(const prefill_point& point) { return finished_line(point, point.tokens_per_second, 0); }
 
-std::string row_line(const decode_cell& cell) { return finished_line(cell, cell.total_tokens_per_second, 1); }
+std::string row_line(const decode_cell& cell) {
+  return finished_line(cell, cell.total_tokens_per_second, 1, traffic_figures(cell));
+}
 
 }  // namespace speedmatrix::frontend

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "speedmatrix/core/sweep_result.hpp"
+#include "speedmatrix/report/detail/load_labels.hpp"
 #include "speedmatrix/sweep/observer.hpp"
 
 // A sweep's progress in words, for the log and for the live view.
@@ -14,10 +14,9 @@ namespace speedmatrix::frontend {
 
 /// Which row of a result is meant. A prefill point has no mode.
 struct row_key {
-  std::int64_t context{0};
+  detail::matrix_row place{};
   std::string mode{};
-  int concurrency{0};
-  std::optional<double> request_rate{};
+  detail::load_level load{};
 
   bool operator==(const row_key&) const = default;
 };
@@ -41,10 +40,13 @@ progress_snapshot snapshot_of(const sweep_progress& progress);
 /// "45 s", "14 min", "1 h 05 min"
 std::string rounded_time_text(nanoseconds span);
 
-/// "4" for a concurrency, "0.5/s" for a rate.
+/// "4" for a concurrency, "0.5/s" for a rate, "2× speed" for a trace.
 std::string column_name(const row_key& row);
 
-/// "prefill 8K", "8K × 4", "8K × 4 burst", "8K at 0.5/s"
+/// "8K", "8K (32K injected)"
+std::string place_name(const detail::matrix_row& place);
+
+/// "prefill 8K", "8K × 4", "8K × 4 burst", "8K × 4 users", "8K at 0.5/s", "trace at 2× speed"
 std::string row_name(const row_key& row);
 
 std::string_view status_text(cell_status status);

@@ -92,7 +92,7 @@ result<void> drop_recorded_answers(run_flags& flags, const given_flags& /*given*
 /// A name that `report` would read as a format must not get JSON.
 result<void> check_output_name(run_flags& flags, const given_flags& /*given*/) {
   const std::string format = chosen_format("", flags.request.output.path);
-  if (format == "text" || format == "json") return {};
+  if (format == "summary" || format == "text" || format == "json") return {};
   const std::string start = "--output names the result file, which is JSON; ";
   if (!check_report_format(format)) return usage_error(start + "end its name in .json");
   return usage_error(start + "for the report, add --format " + format +
@@ -124,6 +124,7 @@ result<void> find_capacity(run_flags& flags, const given_flags& /*given*/) {
 }  // namespace
 
 result<run_request> make_run_request(run_flags flags, const given_flags& given) {
+  if (!given.contains("--format")) flags.request.format = chosen_format({}, {});
   if (const auto known = check_report_format(flags.request.format); !known) return known.error();
   for (const auto step : {choose_server, find_api_key, choose_loads, drop_recorded_answers, protect_inputs,
                           check_output_name, find_capacity, read_trace_input}) {

@@ -173,18 +173,18 @@ class run_session {
   }
 
   result<int> show_plan(const sweep_result& planned) {
-    const bool as_text = request_.format == "text";
+    const bool as_text = request_.format == "text" || request_.format == "summary";
     if (!as_text) display_.write_lines(plan_);
     return print_and_finish(as_text ? plan_ : report_text(planned, request_.format));
   }
 
   result<void> show_report(const sweep_result& measured) {
     const bool can_append = request_.format == "text" || request_.format == "markdown";
-    const std::string addition =
-        hooks_.after_report ? '\n' + hooks_.after_report(measured, can_append ? request_.format : "text") : "";
+    const std::string format = can_append || request_.format == "summary" ? request_.format : "text";
+    const std::string addition = hooks_.after_report ? '\n' + hooks_.after_report(measured, format) : "";
     display_.write_lines("\n");
     display_.flush();
-    result<void> printed = print(report_text(measured, request_.format) + (can_append ? addition : ""));
+    result<void> printed = print(report_text(measured, request_.format, store_.path()) + (can_append ? addition : ""));
     if (!can_append) display_.write_lines(addition);
     return printed;
   }

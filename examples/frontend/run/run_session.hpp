@@ -13,7 +13,7 @@ namespace speedmatrix::frontend {
 struct run_hooks {
   std::string preferred_model{};  ///< Measured if the server lists it and the plan names none.
   std::function<std::string(const sweep_result& planned)> after_plan{};  ///< Plain text.
-  /// In "text" or "markdown". After a report in any other format it goes to standard error.
+  /// In "summary", "text" or "markdown". Unless it follows one of the last two, it goes to standard error.
   std::function<std::string(const sweep_result& measured, const std::string& format)> after_report{};
 };
 

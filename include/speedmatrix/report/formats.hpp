@@ -16,7 +16,9 @@
 #include "speedmatrix/report/detail/llm_inference_bench_writer.hpp"
 #include "speedmatrix/report/detail/markdown_format.hpp"
 #include "speedmatrix/report/detail/page.hpp"
+#include "speedmatrix/report/detail/summary_format.hpp"
 #include "speedmatrix/report/detail/sweep_page.hpp"
+#include "speedmatrix/report/detail/sweep_summary.hpp"
 #include "speedmatrix/report/detail/text_format.hpp"
 #include "speedmatrix/report/result_file.hpp"
 #include "speedmatrix/report/run_comparison.hpp"
@@ -43,6 +45,7 @@ inline constexpr std::array report_formats{
     report_format{.name = "html", .draw = page_as_html},
     report_format{.name = "json", .write = write_result, .write_comparison = comparison_as_json},
     report_format{.name = "llm-inference-bench", .write = result_as_llm_inference_bench},
+    report_format{.name = "summary", .draw = page_as_summary, .write = sweep_summary},
 };
 
 inline std::vector<std::string> format_names(bool for_comparisons) {
@@ -71,7 +74,7 @@ inline std::vector<std::string> comparison_format_names() { return detail::forma
 inline result<std::string> render_report(const sweep_result& measured, std::string_view format = "text") {
   const auto found = detail::find_format(format, false);
   if (!found) return found.error();
-  return found->draw != nullptr ? found->draw(detail::sweep_page(measured)) : found->write(measured);
+  return found->write != nullptr ? found->write(measured) : found->draw(detail::sweep_page(measured));
 }
 
 /// Fails for a format that is not in `comparison_format_names()`, and unless `all` has a pair for each run but the

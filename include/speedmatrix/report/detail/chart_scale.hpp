@@ -22,7 +22,7 @@ class chart_scale {
     }
     least = std::min(least, most);
     if (!logarithmic_) {
-      choose_linear(most);
+      choose_linear(most, axis.whole);
     } else if (axis.ticks.empty()) {
       choose_logarithmic(least, most);
     } else {
@@ -57,12 +57,13 @@ class chart_scale {
   }
 
   /// From zero, in steps of 1, 2 or 5 times a power of ten.
-  void choose_linear(double most) {
+  void choose_linear(double most, bool whole) {
     const double power = std::pow(10.0, std::floor(std::log10(most / 6)));
     double step = power;
     for (const double factor : {2.0, 5.0, 10.0}) {
       if (most / step > 6) step = power * factor;
     }
+    if (whole) step = std::max(step, 1.0);
     const int steps = static_cast<int>(std::ceil(most * 1.04 / step));
     high_ = steps * step;
     for (int i = 0; i <= steps; ++i) add_tick(i * step, high_);

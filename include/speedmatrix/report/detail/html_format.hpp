@@ -50,15 +50,24 @@ inline std::string block_as_html(const page_command& command) {
   return "<pre><code>" + html_entities(command_lines(command, {})) + "</code></pre>\n";
 }
 
+inline std::string html_heading(const page_column& column) {
+  return html_escaped(column.full_heading.empty() ? column.heading : column.full_heading);
+}
+
+/// Such a table is wider than a phone. There its rows become cards, in which each cell repeats its heading.
+inline bool reflows(const page_table& table) { return table.columns.size() > (table.matrix ? 3U : 4U); }
+
 inline std::string html_cell(const page_table& table, std::size_t column, const page_cell& cell) {
   const std::string tag = column == 0 ? "th" : "td";
   const std::string style = (table.columns.at(column).left ? "left " : "") + tone_class(cell.tone);
   std::string html = '<' + tag + (column == 0 ? " scope=\"row\"" : "");
+  const bool is_blank = cell.text == no_figure && cell.detail.empty() && !table.matrix;
+  if (reflows(table) && !is_blank) html += " title=\"" + html_heading(table.columns[column]) + '"';
   if (cell.heat) {
     const double heat = *cell.heat > 0 ? std::min(*cell.heat, 1.0) : 0;
     html += R"( class="heat" style="--heat:)" + grouped(heat, 2) + '"';
   } else {
-    html += class_attribute(style);
+    html += class_attribute(style + (is_blank ? " none" : ""));
   }
   html += '>' + html_escaped(cell.text);
   if (cell.trend.size() > 1) html += svg_trend(cell.trend);
@@ -69,11 +78,10 @@ inline std::string html_cell(const page_table& table, std::size_t column, const 
 }
 
 inline std::string block_as_html(const page_table& table) {
-  std::string html = R"(<div class="scroll" tabindex="0"><table)" + class_attribute(table.matrix ? "matrix" : "list") +
-                     ">\n<thead><tr>";
+  const std::string style = std::string(table.matrix ? "matrix" : "list") + (reflows(table) ? " cards" : "");
+  std::string html = R"(<div class="scroll" tabindex="0"><table)" + class_attribute(style) + ">\n<thead><tr>";
   for (const page_column& column : table.columns) {
-    html +=
-        "<th scope=\"col\"" + class_attribute(column.left ? "left" : "") + '>' + html_escaped(column.heading) + "</th>";
+    html += "<th scope=\"col\"" + class_attribute(column.left ? "left" : "") + '>' + html_heading(column) + "</th>";
   }
   html += "</tr></thead>\n<tbody>\n";
   for (const auto& row : table.rows) {
@@ -111,8 +119,9 @@ inline std::string section_as_html(const page_section& section) {
 
 inline std::string header_as_html(const page& report) {
   std::string html = "<header>" + html_element("p", report.kind, "class=\"kind\"") + html_element("h1", report.title);
-  for (const std::string& subtitle : report.subtitles) html += html_element("p", subtitle, "class=\"caption\"") + '\n';
+  html += html_element("p", report.answer, "class=\"answer\"");
   for (const page_entry& banner : report.banners) html += html_entry("p", banner, "banner");
+  for (const std::string& subtitle : report.subtitles) html += html_element("p", subtitle, "class=\"caption\"") + '\n';
   html += "<div class=\"highlights\">\n";
   for (const page_highlight& each : report.highlights) {
     html += "<p>" + html_element("span", each.name) + ' ' + html_element("strong", each.value) + ' ' +
@@ -134,7 +143,7 @@ inline std::string page_as_html(const page& report) {
           class_attribute(report.simulated ? "simulated" : "") + ">\n" + header_as_html(report) + "<main>\n";
   for (const bool lead : {true, false}) {
     for (const page_section& section : report.sections) {
-      if ((section.layout == section_layout::lead) == lead) html += section_as_html(section);
+      if (leads(section.layout) == lead) html += section_as_html(section);
     }
   }
   return html + "</main>\n<footer>Drawn by speedmatrix " + std::string(version) + "</footer>\n</body>\n</html>\n";

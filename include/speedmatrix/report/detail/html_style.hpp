@@ -36,7 +36,8 @@ section .caption, figcaption, .highlights span { font-size: 13px; }
 .good { --tone: var(--good); --fill: var(--good-fill); }
 .caution { --tone: var(--caution); --fill: var(--caution-fill); }
 .bad { --tone: var(--bad); --fill: var(--bad-fill); }
-.banner { margin-top: 16px; padding: 12px 16px; border: 2px solid var(--tone); border-radius: 10px; background: var(--fill); }
+.answer { max-width: 62em; margin: 12px 0; font-size: clamp(16px, 1.8vw, 20px); line-height: 1.4; }
+.banner { margin: 12px 0; padding: 12px 16px; border: 2px solid var(--tone); border-radius: 10px; background: var(--fill); }
 .banner b, li b { color: var(--tone, var(--ink)); }
 /* A screenshot of any one card still says so. */
 .simulated section:not(.narrow) h2::after {
@@ -112,6 +113,23 @@ svg { display: block; }
 .series0 { color: var(--s0); } .series1 { color: var(--s1); } .series2 { color: var(--s2); } .series3 { color: var(--s3); }
 .series4 { color: var(--s4); } .series5 { color: var(--s5); } .series6 { color: var(--s6); } .series7 { color: var(--s7); }
 
+/* Nothing hides behind a scroll bar: each row of a wide table becomes a card. */
+@media screen and (max-width: 900px) {
+  tbody { white-space: normal; }
+  tbody th, tbody td { overflow-wrap: anywhere; }
+  .cards, .cards tbody { display: block; }
+  .cards thead, .cards td:empty, .cards.list td.none { display: none; }
+  .cards tr { display: grid; grid-template-columns: repeat(auto-fill, minmax(72px, 1fr)); gap: 3px; padding: 6px 0; }
+  .cards.list tr { grid-template-columns: repeat(auto-fill, minmax(96px, 1fr)); gap: 6px 8px; align-items: end; }
+  .cards.list tr + tr { border-top: 1px solid var(--rule); }
+  .cards.list tbody tr > * { padding: 0; border: 0; text-align: left; }
+  table.cards tbody th:first-child { position: static; grid-column: 1 / -1; width: auto; font-size: 14px; font-weight: 700; }
+  table.cards.matrix td { height: auto; }
+  .cards tbody tr > ::before { content: attr(title); font-weight: 400; color: var(--soft); }
+  .cards tbody th::before { margin-right: .4em; }
+  .cards td::before { display: block; font-size: 11px; line-height: 1.25; }
+  .cards td.heat::before { color: inherit; }
+}
 @media screen and (max-width: 600px) {
   body { padding: 20px 10px; }
   section, .highlights p { padding: 12px; }
@@ -123,7 +141,7 @@ svg { display: block; }
   .matrix td { height: 46px; padding: 3px 4px; font-size: 12.5px; }
   .matrix td.muted { font-size: 10.5px; line-height: 1.2; white-space: normal; }
   small { font-size: 10px; }
-  small span { display: none; }
+  .list th, .list td { padding: 5px; }
   header .caption { font-size: 13px; }
 }
 @media print {

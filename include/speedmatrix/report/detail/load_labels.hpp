@@ -107,4 +107,13 @@ inline const load_kind& kind_of(const decode_cell& cell) {
              : load_kinds::requests;
 }
 
+/// A load that needs no heading above it: "16 at once", "16 users", "2.5 a second".
+inline std::string full_load_label(const decode_cell& cell) {
+  const load_kind* kind = &kind_of(cell);
+  if (kind == &load_kinds::users) return counted(cell.concurrency, "user");
+  if (kind == &load_kinds::streams) return counted(cell.concurrency, "stream");
+  if (kind == &load_kinds::arrivals) return compact(load_size(cell)) + " a second";
+  return load_label(load_of(cell)) + (kind == &load_kinds::requests ? " at once" : "");
+}
+
 }  // namespace speedmatrix::detail

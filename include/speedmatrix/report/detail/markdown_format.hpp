@@ -54,11 +54,11 @@ inline std::string page_as_markdown(const page& report) {
                      markdown_escaped(report.title) + '\n';
   for (const std::string& subtitle : report.subtitles) text += '\n' + markdown_line(subtitle) + '\n';
   for (const page_entry& banner : report.banners) text += "\n> " + markdown_entry(banner) + '\n';
-
+  if (!report.answer.empty()) text += '\n' + markdown_line(report.answer) + '\n';
   if (!report.highlights.empty()) text += '\n' + block_as_markdown(highlight_facts(report));
 
   for (const page_section& section : report.sections) {
-    if (section.layout == section_layout::graphic) continue;
+    if (is_graphic(section.layout)) continue;
     text += "\n## " + markdown_escaped(section.title) + '\n';
     if (!section.caption.empty()) text += '\n' + markdown_line(section.caption) + '\n';
     for (const page_block& block : section.blocks) {

@@ -68,6 +68,7 @@ struct page_cell {
 struct page_column {
   std::string heading{};
   bool left{false};
+  std::string full_heading{};  ///< For a format with room, if the heading needs its caption: "16 at once" for "16".
 };
 
 struct page_table {
@@ -77,7 +78,6 @@ struct page_table {
   std::string detail_name{};     ///< What the cells' second lines are, such as "TTFT".
   bool matrix{false};            ///< All columns but the first are alike.
   bool headline{false};          ///< What the reader came for, which a format may repeat.
-  std::string columns_title{};   ///< What the headings of a matrix count, such as "Requests at once".
 };
 
 struct chart_point {
@@ -92,6 +92,7 @@ struct chart_series {
   std::string name{};
   std::size_t style{0};  ///< The same in every chart of a page, for the same thing.
   std::vector<chart_point> points{};
+  bool marked{true};  ///< Whether each point gets a marker.
 };
 
 struct chart_tick {
@@ -103,6 +104,7 @@ struct chart_axis {
   std::string title{};
   bool logarithmic{false};
   std::vector<chart_tick> ticks{};  ///< In ascending order. Without them, round values are chosen.
+  bool whole{false};                ///< It counts, so no tick is a fraction.
 };
 
 /// Lines through points. A format that can't draw leaves it out, so its figures must be in a table too.
@@ -121,7 +123,16 @@ enum class section_layout {
   lead,     ///< What a format may lift to the top.
   narrow,   ///< May stand beside its neighbours.
   graphic,  ///< Only for formats that can draw.
+  lead_graphic,
 };
+
+inline bool leads(section_layout layout) {
+  return layout == section_layout::lead || layout == section_layout::lead_graphic;
+}
+
+inline bool is_graphic(section_layout layout) {
+  return layout == section_layout::graphic || layout == section_layout::lead_graphic;
+}
 
 struct page_section {
   std::string title{};
@@ -156,8 +167,9 @@ struct page {
   std::vector<page_entry> banners{};  ///< What no reader may miss.
   std::vector<page_highlight> highlights{};
   std::vector<page_section> sections{};
-  bool simulated{false};  ///< Then the first banner says so.
-  std::string answer{};   ///< What the reader came to learn, in a sentence or two. The page opens with it.
+  bool simulated{false};            ///< Then the first banner says so.
+  std::string answer{};             ///< What the reader came to learn, in a sentence or two. The page opens with it.
+  std::string full_page_command{};  ///< For a format that shows only a part. It is escaped with backslashes.
 
   /// A section with no block is left out.
   void add(page_section section) {

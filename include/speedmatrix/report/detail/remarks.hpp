@@ -144,11 +144,19 @@ inline page_notes matrix_legend(const mode_cells& mode, const run_info& run) {
     warned = warned || !cell->warnings.empty();
   }
   page_notes legend;
-  if (statuses.erase(cell_status::valid) > 0) legend.entries.push_back({"TTFT", ttft_meaning(run.ttft_cached)});
+  if (statuses.erase(cell_status::valid) > 0) {
+    // Such prompts are cached in part, as the table of the prefix cache shows.
+    const bool mixed = mode.row_heading != "Context" || run.settings.shared_prefix > 0;
+    legend.entries.push_back({"TTFT", mixed ? "time to the first token, with the prefill of all that was not cached."
+                                            : ttft_meaning(run.ttft_cached)});
+  }
   if (mode.cells.front()->context == 0)
     legend.entries.push_back({"Context 0", "the shortest prompt, not an empty one."});
   for (const cell_status status : statuses) {
     legend.entries.push_back({status_title(status), status_meaning(status), status_tone(status)});
+  }
+  if (run.settings.slo) {
+    legend.entries.push_back({"Marked ✓ or ✗", "the cell met or missed the target. One with neither gave no verdict."});
   }
   if (warned) legend.entries.push_back({"Marked !", "the figure carries a warning, given below.", page_tone::caution});
   return legend;

@@ -64,9 +64,18 @@ inline std::string format_share(std::optional<double> share) {
   return share ? format_figure(*share * 100) + '%' : std::string(no_figure);
 }
 
+/// For a sentence or a narrow column: "573 ms", "2.1 s", "83 s"
+inline std::string brief_time(std::optional<double> milliseconds) {
+  if (milliseconds >= 999.5 && milliseconds < 9'999.5) return format_figure(*milliseconds / 1000) + " s";
+  return format_time(milliseconds);
+}
+
+using time_format = std::string (*)(std::optional<double> milliseconds, int decimals);
+
 /// "Open loop" for `open_loop`.
 inline std::string mode_title(std::string_view mode) {
   if (mode == load_mode::sustained) return "Sustained decode";
+  if (mode == load_mode::trace) return "Trace replay";
   std::string title = excerpt(mode, 40);
   std::ranges::replace(title, '_', ' ');
   return capitalized(std::move(title));

@@ -16,7 +16,10 @@
 namespace speedmatrix::detail {
 
 /// A sweep fills in its contexts, so a result without them came from a file that records no plan.
-inline bool has_recorded_plan(const sweep_result& measured) { return !measured.run.settings.contexts.empty(); }
+inline bool has_recorded_plan(const sweep_result& measured) {
+  const plan& settings = measured.run.settings;
+  return !settings.contexts.empty() || settings.trace || settings.prompt_lengths;
+}
 
 /// Simulated, and not behind a socket.
 inline bool is_on_virtual_time(const sweep_result& measured) {
@@ -96,23 +99,76 @@ inline page_facts engine_facts(const engine_info& engine) {
   return facts;
 }
 
-/// Whether any cell uses the plan's warm-up and duration. A burst has neither.
-inline bool has_timed_cells(const plan& settings) { return settings.sustained || settings.open_loop; }
+/// Whether any cell uses the plan's warm-up and duration. A burst or a trace has neither.
+inline bool has_timed_cells(const plan& settings) {
+  return settings.sustained || settings.open_loop || settings.conversation || settings.interference;
+}
+
+/// Whether a row has prompts of its own, which its streams share or don't.
+inline bool has_row_prompts(const plan& settings) {
+  return !settings.prompt_lengths && settings.shared_prefix == 0 && !settings.conversation && !settings.trace;
+}
+
+inline std::string shared_prefix_text(const plan& settings) {
+  if (settings.shared_prefix == 0) return {};
+  return "the first " + counted(settings.shared_prefix, "token") + " of each prompt" +
+         (settings.prefix_groups > 1 ? ", in " + counted(settings.prefix_groups, "group") : "");
+}
+
+/// The names are short enough for the plan, which shows these too.
+inline page_facts trace_facts(const run_info& run) {
+  page_facts facts;
+  if (const auto& replay = run.settings.trace) {
+    const request_trace& file = *replay->recording;
+    facts.add("Trace", join_known({file.name, file.format.empty() ? "" : '(' + file.format + ')'}, " "));
+  }
+  if (!run.trace) return facts;
+  const trace_summary& trace = *run.trace;
+  const auto lengths = [](std::int64_t p50, std::int64_t p99) {
+    return "p50 " + grouped(p50) + ", p99 " + grouped(p99) + " tokens";
+  };
+  std::string span = format_figure(trace.span_seconds, 3);
+  if (span.size() > 4 && span[span.size() - 4] == '.') span.erase(span.find_last_not_of('0') + 1);
+  if (span.ends_with('.')) span.pop_back();
+  facts.add("Recorded", counted(trace.requests, "request") + " over " + span + " s");
+  facts.add("Prompts", lengths(trace.prompt_tokens_p50, trace.prompt_tokens_p99));
+  facts.add("Outputs", lengths(trace.output_tokens_p50, trace.output_tokens_p99));
+  facts.add("Ideal hits", trace.ideal_cache_hit_share ? format_figure(*trace.ideal_cache_hit_share * 100) +
+                                                            "% of prompt tokens, in an unbounded cache"
+                                                      : "not known: the trace does not say what its prompts share");
+  facts.add("Won't fit",
+            trace.too_long == 0 ? "none" : counted(trace.too_long, "request") + ", too long for the model: skipped");
+  if (trace.without_tokens > 0)
+    facts.add("No tokens", counted(trace.without_tokens, "request") + " with no prompt or no reply: skipped");
+  return facts;
+}
+
+inline void add_length_facts(page_facts& facts, const run_info& run) {
+  const plan& settings = run.settings;
+  if (settings.prompt_lengths) facts.add("Prompt lengths", as_distribution::text(*settings.prompt_lengths));
+  if (settings.output_lengths) facts.add("Output lengths", as_distribution::text(*settings.output_lengths));
+  if (settings.max_tokens && !settings.output_lengths && !settings.trace)
+    facts.add("Max output", counted(*settings.max_tokens, "token"));
+  facts.add("Shared prefix", shared_prefix_text(settings));
+  if (!run.conversations_sent && has_row_prompts(settings))
+    facts.add("Prefix", settings.prefix == prefix_mode::shared ? "shared: a row's streams send one prompt"
+                                                               : "distinct: each stream has its own prompt");
+}
 
 inline void add_load_facts(page_facts& facts, const run_info& run) {
   const plan& settings = run.settings;
   if (settings.sustained) facts.add("Decode test", "Fixed duration");
   if (settings.burst) facts.add("Burst", burst_text(*settings.burst));
   if (settings.open_loop) facts.add("Open loop", open_loop_text(*settings.open_loop));
+  if (settings.conversation) facts.add("Conversations", conversation_text(*settings.conversation));
+  if (settings.trace) facts.add("Replay", trace_text(*settings.trace));
+  if (settings.interference) facts.add("Interference", interference_text(*settings.interference));
   if (has_timed_cells(settings) && settings.duration.count() > 0) {
     std::string window = seconds_text(settings.duration);
     if (settings.precision) window += ", or until the rate is within ±" + compact(*settings.precision * 100) + '%';
     facts.add("Time per measurement", window);
   }
-  if (settings.max_tokens) facts.add("Max output", counted(*settings.max_tokens, "token"));
-  if (!run.conversations_sent)
-    facts.add("Prefix", settings.prefix == prefix_mode::shared ? "shared: a row's streams send one prompt"
-                                                               : "distinct: each stream has its own prompt");
+  add_length_facts(facts, run);
   if (settings.prompts) facts.add("Prompts", settings.prompts->name);
   if (settings.slo) facts.add("Service target", target_text(*settings.slo));
   if (settings.temperature) facts.add("Temperature", compact(*settings.temperature));

@@ -53,6 +53,7 @@ class svg_chart {
     std::string svg = R"(<svg class="chart" viewBox="0 0 400 280" role="img" aria-label=")" +
                       html_escaped(chart_.title) + "\">" + axes();
     for (const chart_series& series : chart_.series) {
+      if (!series.marked) continue;
       for (const chart_point& point : series.points) reserve({at(point), 8, 8});
     }
     for (const chart_series& series : chart_.series) svg += line(series);
@@ -145,7 +146,7 @@ class svg_chart {
       steps += (steps.empty() ? 'M' : 'L') + here;
       if (point.p99) marks += svg_path("p99", 'M' + here + 'V' + svg_number(up(*point.p99)) + "m-4 0h8");
       if (point.p90) marks += svg_path("p90", 'M' + here + 'V' + svg_number(up(*point.p90)));
-      marks += svg_marker(series.style, at(point)) + point_label(point);
+      if (series.marked) marks += svg_marker(series.style, at(point)) + point_label(point);
     }
     return "<g " + svg_series_class(series.style) + '>' + svg_path("line", steps) + marks + "</g>";
   }

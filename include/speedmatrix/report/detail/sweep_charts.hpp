@@ -68,6 +68,22 @@ inline page_chart trade_off_chart(const mode_cells& mode, const context_labels& 
           context_series(mode, label, point_of)};
 }
 
+/// For a chart in milliseconds.
+inline page_chart with_long_times_in_seconds(page_chart chart) {
+  const auto is_long = [](const chart_point& point) { return std::max(point.y, point.p99.value_or(0)) >= 10'000; };
+  if (std::ranges::none_of(chart.series, [&](auto& line) { return std::ranges::any_of(line.points, is_long); }))
+    return chart;
+  chart.y.title = "Seconds";
+  for (chart_series& line : chart.series) {
+    for (chart_point& point : line.points) {
+      point.y /= 1000;
+      if (point.p90) *point.p90 /= 1000;
+      if (point.p99) *point.p99 /= 1000;
+    }
+  }
+  return chart;
+}
+
 using cell_figure = std::optional<double> decode_cell::*;
 
 inline page_chart percentile_chart(const mode_cells& mode, const context_labels& label, const std::string& name,
@@ -78,12 +94,13 @@ inline page_chart percentile_chart(const mode_cells& mode, const context_labels&
     tails = tails || cell.*p90 || cell.*p99;
     return chart_point{load_size(cell), *(cell.*median), {}, cell.*p90, cell.*p99};
   });
-  return {name + (tails ? " percentiles" : ""),
-          over + (tails ? "Points are medians. A thick whisker reaches p90, and a thin one p99."
-                        : "Points are medians; this result has no higher percentiles."),
-          load_axis(mode),
-          {"Milliseconds", true},
-          std::move(lines)};
+  return with_long_times_in_seconds(
+      {name + (tails ? " percentiles" : ""),
+       over + (tails ? "Points are medians. A thick whisker reaches p90, and a thin one p99."
+                     : "Points are medians; this result has no higher percentiles."),
+       load_axis(mode),
+       {"Milliseconds", true},
+       std::move(lines)});
 }
 
 inline page_chart gap_chart(const mode_cells& mode, const context_labels& label) {
@@ -91,11 +108,12 @@ inline page_chart gap_chart(const mode_cells& mode, const context_labels& label)
     if (!cell.token_gap_p50_ms) return std::nullopt;
     return chart_point{load_size(cell), *cell.token_gap_p50_ms, {}, cell.token_gap_p99_ms, cell.token_gap_max_ms};
   };
-  return {"Gaps between tokens",
-          "The pauses that a reader sees. Points are medians. A thick whisker reaches p99, and a thin one the longest.",
-          load_axis(mode),
-          {"Milliseconds", true},
-          context_series(mode, label, point_of)};
+  return with_long_times_in_seconds(
+      {"Gaps between tokens",
+       "The pauses that a reader sees. Points are medians. A thick whisker reaches p99, and a thin one the longest.",
+       load_axis(mode),
+       {"Milliseconds", true},
+       context_series(mode, label, point_of)});
 }
 
 /// Each cell's rate from the start of its window to the end. No rows if no cell has slices.

@@ -15,8 +15,10 @@
 #include "speedmatrix/report/detail/row_counts.hpp"
 #include "speedmatrix/report/detail/row_labels.hpp"
 #include "speedmatrix/report/detail/setup_facts.hpp"
+#include "speedmatrix/report/detail/sweep_answer.hpp"
 #include "speedmatrix/report/detail/sweep_charts.hpp"
 #include "speedmatrix/report/detail/sweep_tables.hpp"
+#include "speedmatrix/report/detail/traffic_charts.hpp"
 #include "speedmatrix/report/detail/users_carried.hpp"
 
 // The page of one sweep.
@@ -34,9 +36,11 @@ inline std::string axes_summary(const sweep_result& measured, const std::vector<
     const auto loads = mode.loads();
     const std::string columns = was_searched(measured, mode) ? std::string("a search of ") + mode.kind().quantity
                                                              : counted(loads.size(), mode.kind().level);
-    parts.push_back((modes.size() > 1 ? mode.title + ": " : "") + counted(mode.by_context().size(), "context") +
-                    span(label(mode.cells.front()->context), label(mode.cells.back()->context)) + " × " + columns +
-                    span(load_label(*loads.begin()), load_label(*loads.rbegin())));
+    const bool plain_rows = mode.row_heading == "Context" && !mode.cells.front()->injected_tokens;
+    parts.push_back((modes.size() > 1 ? mode.title + ": " : "") +
+                    counted(mode.by_context().size(), plain_rows ? "context" : "row") +
+                    (plain_rows ? span(label(mode.cells.front()->context), label(mode.cells.back()->context)) : "") +
+                    " × " + columns + span(load_label(*loads.begin()), load_label(*loads.rbegin())));
   }
   if (!measured.prefill.empty()) {
     parts.push_back("prefill at " + list_text(measured.prefill, [&](auto& point) { return label(point.context); }));
@@ -57,42 +61,22 @@ inline void add_sweep_banners(page& report, const sweep_result& measured) {
   }
 }
 
-/// The best of `figure` among valid rows, with the row that has it.
-template <class Row>
-void add_highlight(page& report, std::string name, const std::vector<Row>& rows, std::optional<double> Row::* figure,
-                   auto format, auto where) {
-  const Row* best = nullptr;
-  for (const Row& row : rows) {
-    if (is_valid_row(row) && row.*figure && (best == nullptr || row.*figure > best->*figure)) best = &row;
-  }
-  if (best == nullptr) return;
-  report.highlights.push_back({std::move(name), format(best->*figure) + " tok/s",
-                               "at " + where(*best) + (best->warnings.empty() ? "" : ", with a warning")});
-}
-
-inline void add_highlights(page& report, const sweep_result& measured, const context_labels& label) {
-  const auto rate = [](std::optional<double> value) { return format_figure(value); };
-  const auto cell_place = [&](const decode_cell& cell) {
-    return cell_label(cell, label) +
-           (cell.mode == load_mode::sustained ? "" : ", " + lower_case(mode_title(cell.mode)));
-  };
-  add_highlight(report, "Peak total", measured.decode, &decode_cell::total_tokens_per_second, rate, cell_place);
-  add_highlight(report, "Peak per request", measured.decode, &decode_cell::per_request_tokens_per_second, rate,
-                cell_place);
-  add_highlight(report, "Peak prefill", measured.prefill, &prefill_point::tokens_per_second, format_short,
-                [&](const prefill_point& point) { return label(point.context); });
+/// Another tool's times stay as its own pages print them, so that the two can be set side by side.
+inline time_format time_format_of(const sweep_result& measured) {
+  return measured.run.tool == run_info{}.tool ? format_time : format_milliseconds;
 }
 
 inline void add_setup(page& report, const sweep_result& measured) {
   report.add("Hardware", {}, hardware_facts(measured), section_layout::narrow);
   report.add("Engine", {}, engine_facts(measured.engine), section_layout::narrow);
   report.add("Run", {}, run_facts(measured), section_layout::narrow);
+  report.add("Trace", {}, trace_facts(measured.run));
   report.add("Launch command", {}, page_command{measured.engine.launch_command});
 }
 
 inline void add_prefill(page& report, const sweep_result& measured, const context_labels& label) {
   page_section section{"Prefill", "Prompt tok/s by context length, from a prompt that the server has not seen."};
-  section.add(prefill_table(measured, label));
+  section.add(prefill_table(measured, label, time_format_of(measured)));
   page_chart chart = empty_prefill_chart();
   add_prefill_series(chart, measured, {}, 0, label);
   section.add(std::move(chart));
@@ -105,17 +89,36 @@ inline std::string matrix_axes(const mode_cells& mode) {
 
 inline void add_matrix(page& report, const sweep_result& measured, const mode_cells& mode,
                        const context_labels& label) {
+  const plan& settings = measured.run.settings;
   const bool listed = was_searched(measured, mode) || is_sparse(mode);
   page_section section{mode.title, listed ? "The cells that were tried, by context."
                                           : "Total tok/s, with median TTFT beneath; " + matrix_axes(mode)};
-  section.add(listed ? tried_cells_table(mode, label) : speed_matrix(mode, label));
+  section.add(listed ? tried_cells_table(mode, settings, label)
+                     : speed_matrix(mode, settings, label, time_format_of(measured)));
   section.add(matrix_legend(mode, measured.run));
   section.layout = section_layout::lead;
   report.add(std::move(section));
-  if (const auto& target = measured.run.settings.slo) {
+  if (const auto& target = settings.slo) {
     report.add(carried_title(mode), "The target is " + target_text(*target) + '.',
                users_carried_table(measured, mode, label), section_layout::lead);
   }
+}
+
+inline void add_topic(page& report, const figure_topic& topic, const std::vector<mode_cells>& modes,
+                      const context_labels& label, section_layout layout) {
+  page_table table = topic_table(topic, modes, label);
+  table.headline = layout == section_layout::lead;
+  report.add(topic.title, topic.caption, std::move(table), layout);
+}
+
+inline bool asks_about_the_cache(const sweep_result& measured) {
+  return std::ranges::any_of(measured.decode, [&](auto& cell) { return reuses_prefixes(cell, measured.run.settings); });
+}
+
+inline void add_traffic_tables(page& report, const sweep_result& measured, const std::vector<mode_cells>& modes,
+                               const context_labels& label) {
+  if (asks_about_the_cache(measured)) add_topic(report, cache_topic(), modes, label, section_layout::lead);
+  for (const figure_topic& topic : traffic_topics()) add_topic(report, topic, modes, label, section_layout::lead);
 }
 
 inline page_notes run_notes(const run_info& run) {
@@ -131,20 +134,27 @@ inline page sweep_page(const sweep_result& measured) {
   report.subtitles = {engine_summary(measured.engine), axes_summary(measured, modes, label)};
   std::erase(report.subtitles, "");
   add_sweep_banners(report, measured);
-  add_highlights(report, measured, label);
+  report.answer = sweep_answer(measured, modes, label);
+  add_highlights(report, measured, modes, label);
   add_setup(report, measured);
   add_prefill(report, measured, label);
   for (const mode_cells& mode : modes) add_matrix(report, measured, mode, label);
+  add_traffic_tables(report, measured, modes, label);
   report.add("Warnings", {}, warning_notes(measured, label), section_layout::lead);
   report.add("Rows without a figure", {}, reason_notes(measured, label), section_layout::lead);
-  report.add("Notes", {}, run_notes(measured.run));
-  for (const mode_cells& mode : modes) add_mode_charts(report, mode, label);
+  report.add("Notes", {}, run_notes(measured.run), section_layout::lead);
+  for (const mode_cells& mode : modes) {
+    add_turn_charts(report, mode, label);
+    add_timelines(report, mode, label);
+    add_mode_charts(report, mode, label);
+  }
   report.add("All measurements",
              "Latencies are medians, and time between tokens is the median of the requests' means. Total tok/s adds "
              "up all requests; for prefill it is the prompt's.",
-             all_measurements_table(measured, label));
+             all_measurements_table(measured, label, time_format_of(measured)));
+  if (!asks_about_the_cache(measured)) add_topic(report, cache_topic(), modes, label, section_layout::wide);
   for (const figure_topic& topic : figure_topics()) {
-    report.add(topic.title, topic.caption, topic_table(topic, modes, label));
+    add_topic(report, topic, modes, label, section_layout::wide);
   }
   return report;
 }

@@ -14,6 +14,7 @@
 #include "speedmatrix/core/sweep_result.hpp"
 #include "speedmatrix/report/detail/page.hpp"
 #include "speedmatrix/report/detail/row_labels.hpp"
+#include "speedmatrix/report/detail/users_carried.hpp"
 #include "speedmatrix/report/matrix_table.hpp"
 
 // The tables of the published pages.
@@ -32,7 +33,7 @@ inline bool was_searched(const sweep_result& measured, const mode_cells& mode) {
 /// Contexts × loads, with `draw(cell)` in each place that has one.
 template <class Draw>
 page_table load_matrix(const mode_cells& mode, const context_labels& label, Draw draw) {
-  page_table table{.columns = {{mode.row_heading, true}}, .matrix = true, .columns_title = mode.load_heading()};
+  page_table table{.columns = {{mode.row_heading, true}}, .matrix = true};
   std::map<load_level, std::size_t> column_of;
   for (const load_level& load : mode.loads()) {
     column_of[load] = table.columns.size();
@@ -41,7 +42,11 @@ page_table load_matrix(const mode_cells& mode, const context_labels& label, Draw
   for (const auto& [context, cells] : mode.by_context()) {
     auto& row = table.rows.emplace_back(table.columns.size());
     row.front().text = label(context);
-    for (const decode_cell* cell : cells) row[column_of.at(load_of(*cell))] = draw(*cell);
+    for (const decode_cell* cell : cells) {
+      const std::size_t column = column_of.at(load_of(*cell));
+      table.columns[column].full_heading = full_load_label(*cell);
+      row[column] = draw(*cell);
+    }
   }
   return table;
 }
@@ -57,8 +62,18 @@ page_table load_list(const mode_cells& mode, const context_labels& label, std::s
   return table;
 }
 
-/// Total tok/s and TTFT. Speeds span orders of magnitude, so the heat is logarithmic.
-inline page_table speed_matrix(const mode_cells& mode, const context_labels& label) {
+/// A cell's total with its marks, or its status.
+inline page_cell total_cell(const decode_cell& cell, const plan& settings) {
+  if (!is_valid_row(cell)) return status_cell(cell);
+  page_cell total = target_verdict(cell, settings);
+  total.text += (total.text.empty() ? "" : " ") + marked(cell, format_figure(cell.total_tokens_per_second));
+  return total;
+}
+
+/// Total tok/s and TTFT, coloured by the target or else by speed. Speeds span orders of magnitude, so their heat is
+/// logarithmic.
+inline page_table speed_matrix(const mode_cells& mode, const plan& settings, const context_labels& label,
+                               time_format time) {
   std::set<double> levels;
   const auto level_of = [](const decode_cell& cell) { return std::log1p(cell.total_tokens_per_second.value_or(0)); };
   for (const decode_cell* cell : mode.cells) {
@@ -67,9 +82,10 @@ inline page_table speed_matrix(const mode_cells& mode, const context_labels& lab
   page_table table = load_matrix(mode, label, [&](const decode_cell& cell) -> page_cell {
     if (!is_valid_row(cell)) return status_cell(cell);
     const double span = levels.size() > 1 ? *levels.rbegin() - *levels.begin() : 0;
-    return {.text = marked(cell, format_figure(cell.total_tokens_per_second)),
-            .detail = format_milliseconds(cell.ttft_ms),
-            .heat = span > 0 ? (level_of(cell) - *levels.begin()) / span : 0.5};
+    page_cell shown = total_cell(cell, settings);
+    shown.detail = time(cell.ttft_ms, 0);
+    if (!settings.slo) shown.heat = span > 0 ? (level_of(cell) - *levels.begin()) / span : 0.5;
+    return shown;
   });
   table.detail_name = "TTFT";
   table.headline = true;
@@ -77,53 +93,51 @@ inline page_table speed_matrix(const mode_cells& mode, const context_labels& lab
 }
 
 /// What stands in for the matrix where few of its places have a cell.
-inline page_table tried_cells_table(const mode_cells& mode, const context_labels& label) {
-  page_table table = load_list(mode, label, "Total tok/s", [](const decode_cell& cell) -> page_cell {
-    if (!is_valid_row(cell)) return status_cell(cell);
-    return {marked(cell, format_figure(cell.total_tokens_per_second))};
-  });
-  table.columns.insert(table.columns.end(), {{"Per request tok/s"}, {"TTFT"}});
+inline page_table tried_cells_table(const mode_cells& mode, const plan& settings, const context_labels& label) {
+  page_table table =
+      load_list(mode, label, "Total tok/s", [&](const decode_cell& cell) { return total_cell(cell, settings); });
+  table.columns.insert(table.columns.end(), {{"Per request tok/s"}, {"Time to first token"}});
   const bool judged =
       std::any_of(mode.cells.begin(), mode.cells.end(), [](auto* cell) { return cell->slo_share.has_value(); });
-  if (judged) table.columns.push_back({"Met the target"});
+  if (judged) table.columns.push_back({"Requests that met the target"});
   for (std::size_t i = 0; i < mode.cells.size(); ++i) {
     const decode_cell shown = is_valid_row(*mode.cells[i]) ? *mode.cells[i] : decode_cell{};
     table.rows[i].push_back({format_figure(shown.per_request_tokens_per_second)});
-    table.rows[i].push_back({format_milliseconds(shown.ttft_ms)});
+    table.rows[i].push_back({format_time(shown.ttft_ms)});
     if (judged) table.rows[i].push_back({format_share(shown.slo_share)});
   }
   return table;
 }
 
-inline page_table prefill_table(const sweep_result& measured, const context_labels& label) {
+inline page_table prefill_table(const sweep_result& measured, const context_labels& label, time_format time) {
   const bool counted_by_server = std::any_of(measured.prefill.begin(), measured.prefill.end(), [](const auto& point) {
     return is_valid_row(point) && point.prompt_tokens;
   });
-  page_table table{.columns = {{"Context", true}, {"Prompt tok/s"}, {"TTFT"}}};
+  page_table table{.columns = {{"Context", true}, {"Prompt tok/s"}, {"Time to first token"}}};
   if (counted_by_server) table.columns.push_back({"Prompt tokens"});
   for (const prefill_point& point : measured.prefill) {
     const bool valid = is_valid_row(point);
     const prefill_point shown = valid ? point : prefill_point{};
     table.rows.push_back({{label(point.context)},
                           valid ? page_cell{marked(point, format_short(point.tokens_per_second))} : status_cell(point),
-                          {format_milliseconds(shown.ttft_ms)}});
+                          {time(shown.ttft_ms, 0)}});
     if (counted_by_server) table.rows.back().push_back({format_count(shown.prompt_tokens)});
   }
   return table;
 }
 
 /// The figures of a row of "All measurements", after its total.
-inline void append_measurements(std::vector<page_cell>& row, const decode_cell& cell) {
+inline void append_measurements(std::vector<page_cell>& row, const decode_cell& cell, time_format time) {
   row.insert(row.end(), {{format_figure(cell.per_request_tokens_per_second)},
-                         {format_milliseconds(cell.ttft_ms)},
-                         {format_milliseconds(cell.time_between_tokens_ms, 1)},
+                         {time(cell.ttft_ms, 0)},
+                         {time(cell.time_between_tokens_ms, 1)},
                          {format_figure(cell.average_active_requests)},
                          {format_count(cell.completed_requests)},
                          {format_count(cell.output_tokens)},
                          {format_figure(cell.measured_seconds) + (cell.measured_seconds ? " s" : "")}});
 }
 
-inline page_table all_measurements_table(const sweep_result& measured, const context_labels& label) {
+inline page_table all_measurements_table(const sweep_result& measured, const context_labels& label, time_format time) {
   page_table table{.label_columns = 3};
   table.columns = {{"Phase", true},
                    {"Context"},
@@ -131,7 +145,7 @@ inline page_table all_measurements_table(const sweep_result& measured, const con
                    {"Status", true},
                    {"Total tok/s"},
                    {"Per request tok/s"},
-                   {"TTFT"},
+                   {"Time to first token"},
                    {"Time between tokens"},
                    {"Average active requests"},
                    {"Completed requests"},
@@ -141,7 +155,7 @@ inline page_table all_measurements_table(const sweep_result& measured, const con
     const prefill_point shown = is_valid_row(point) ? point : prefill_point{};
     table.rows.push_back(
         {{"Prefill"}, {label(point.context)}, {"1"}, status_cell(point), {format_short(shown.tokens_per_second)}});
-    append_measurements(table.rows.back(), {.ttft_ms = shown.ttft_ms, .completed_requests = shown.samples});
+    append_measurements(table.rows.back(), {.ttft_ms = shown.ttft_ms, .completed_requests = shown.samples}, time);
   }
   std::vector<std::string> loads;
   for (const mode_cells& mode : cells_by_mode(measured)) {
@@ -153,7 +167,7 @@ inline page_table all_measurements_table(const sweep_result& measured, const con
                             {load_label(load_of(*cell))},
                             status_cell(*cell),
                             {format_figure(shown.total_tokens_per_second)}});
-      append_measurements(table.rows.back(), shown);
+      append_measurements(table.rows.back(), shown, time);
     }
   }
   if (!loads.empty()) table.columns[2].heading = capitalized(lower_case(join(loads, " or ")));

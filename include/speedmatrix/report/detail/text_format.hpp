@@ -72,11 +72,13 @@ inline void fold_wide_statuses(page_table& matrix) {
   }
 }
 
-inline std::string block_as_text(page_table table) {
+inline std::string table_as_text(page_table table, std::size_t width) {
   if (!table.detail_name.empty()) name_details_once(table);
   if (table.matrix) fold_wide_statuses(table);
-  return as_matrix_table(table).to_text(text_table_width, table.label_columns);
+  return as_matrix_table(table).to_text(width, table.label_columns);
 }
+
+inline std::string block_as_text(const page_table& table) { return table_as_text(table, text_table_width); }
 
 inline std::string block_as_text(const page_chart&) { return {}; }
 
@@ -118,9 +120,10 @@ inline std::string page_as_text(const page& report) {
   std::string text = report.kind + (report.simulated ? " (SIMULATED)\n" : "\n") + hanging_text({}, report.title);
   for (const std::string& subtitle : report.subtitles) text += hanging_text({}, subtitle);
   text += banners_as_text(report);
+  if (!report.answer.empty()) text += '\n' + hanging_text({}, report.answer);
   if (!report.highlights.empty()) text += '\n' + block_as_text(highlight_facts(report));
   for (const page_section& section : report.sections) {
-    if (section.layout != section_layout::graphic) text += section_as_text(section);
+    if (!is_graphic(section.layout)) text += section_as_text(section);
   }
   // A terminal shows the end of a page, so what matters most is there too.
   if (std::count(text.begin(), text.end(), '\n') > text_long_page_lines) text += brief_as_text(report);

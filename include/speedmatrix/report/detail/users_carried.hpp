@@ -52,6 +52,17 @@ inline std::string cause_of_miss(const decode_cell& cell, const service_target& 
   return cell.slo_share ? "the target" : "";
 }
 
+inline bool misses_target(const decode_cell& cell, const service_target& target) {
+  return is_valid_row(cell) && !cause_of_miss(cell, target).empty();
+}
+
+/// The mark and colour of a valid cell. Neither if there is no target, or the cell does not tell.
+inline page_cell target_verdict(const decode_cell& cell, const plan& settings) {
+  if (settings.slo && meets_target(cell, *settings.slo)) return {"✓", {}, page_tone::good};
+  if (settings.slo && misses_target(cell, *settings.slo)) return {"✗", {}, page_tone::bad};
+  return {};
+}
+
 /// `row` is one context's cells by rising load.
 inline carried_load load_carried(const sweep_result& measured, const std::vector<const decode_cell*>& row) {
   const service_target& target = *measured.run.settings.slo;
@@ -104,9 +115,8 @@ inline std::string carried_title(const mode_cells& mode) { return mode.title + "
 inline page_table users_carried_table(const sweep_result& measured, const mode_cells& mode,
                                       const context_labels& label) {
   page_table table{.headline = true};
-  table.columns = {{mode.row_heading, true}, {mode.kind().carried, true},
-                   {"Bounded by", true},     {"Shown at"},
-                   {"Met the target"},       {"Goodput tok/s"}};
+  table.columns = {{mode.row_heading, true},     {mode.kind().carried, true}, {"Bounded by", true},
+                   {"Highest load that met it"}, {"Requests that met it"},    {"Their tok/s"}};
   for (const auto& [context, row] : mode.by_context()) {
     const carried_load found = load_carried(measured, row);
     const bool met = found.best != nullptr;
