@@ -26,12 +26,13 @@ TEST(datasets, sharegpt_gives_the_users_side_whatever_the_order_of_speakers) {
     {"id": 2, "conversations": []},
     {"id": 3, "conversations": [{"from": "bing", "value": "x"}, {"from": "human", "value": "c"},
         {"from": "Human", "value": "d"}, {"from": "bard", "value": "x"}, {"from": "human", "value": " "}]},
-    {"id": 4, "conversations": [{"from": "gpt", "value": "x"}, {"from": "human", "value": null}]},
+    {"id": 4, "conversations": [{"from": "guest", "value": "x"}, {"from": "human", "value": null}]},
     {"conversation": [{"role": "user", "content": "half \ud83d of \\ud83d \ud83d\ude00"}, {"role": "assistant"}]}])");
   EXPECT_THAT(prompts.conversations, ElementsAre(brief_and_a, asks("c\\n\\nd"), asks("half \uFFFD of \\\\ud83d 😀")));
   EXPECT_THAT(prompts.extras, ElementsAre(conversation_extras{.follow_ups = {{.text = "b"}}}, conversation_extras{},
                                           conversation_extras{}));
   EXPECT_THAT(prompts.left_out, ElementsAre("2 without a user's message, the first at entry 2"));
+  EXPECT_THAT(prompts.unsent_keys, ElementsAre("from: guest", "id"));
 }
 
 TEST(datasets, an_alpaca_input_is_part_of_the_prompt_and_its_output_is_not) {
@@ -71,7 +72,7 @@ TEST(datasets, the_lines_of_other_benchmarks_say_the_same_in_their_own_words) {
 
 TEST(datasets, each_turn_keeps_its_own_length_and_fields_and_changes_the_digest) {
   const prompt_set prompts =
-      dataset(R"({"turns": [{"text": "a", "extra": {"top_k": 5}}, {"text": "b", "output_length": 7, "delay": 9}]})");
+      dataset(R"({"turns": [{"text": "a", "extra": {"top_k": 5.0}}, {"text": "b", "output_length": 7, "delay": 9}]})");
   EXPECT_THAT(prompts.extras,
               ElementsAre(conversation_extras{.fields = R"({"top_k":5})", .follow_ups = {{"b", 7, std::string()}}}));
   EXPECT_THAT(prompts.unsent_keys, ElementsAre("delay"));

@@ -293,6 +293,78 @@ TEST_F(Conversations, ADryRunSendsNoCompletion) {
   EXPECT_THAT(server.completions, IsEmpty());
 }
 
+/// Conversations of three questions, "Line 1", "1b" and "1c", with recorded answers.
+struct RecordedTurns : Conversations {
+  RecordedTurns() {
+    std::string file;
+    for (std::size_t i = 1; i <= 100; ++i) {
+      json recording = json::array({{{"from", "system"}, {"value", "Be brief."}}});
+      for (const std::string& question : {text_of(i), std::to_string(i) + 'b', std::to_string(i) + 'c'}) {
+        recording.push_back({{"from", "human"}, {"value", question}});
+        recording.push_back({{"from", "gpt"}, {"value", "Recorded."}});
+      }
+      file += json{{"conversations", recording}, {"top_k", 3}}.dump() + '\n';
+    }
+    use(file);
+    settings.sustained = false;
+    settings.conversation = conversation_plan{.turns = distribution::fixed(8)};
+    settings.concurrency = {1};
+    server.tokens_per_event = 150;
+    server.gap = 900ms;
+    // The mock counts only the last message.
+    server.count_prompt = [](const std::string& text) { return text.size() < 5 ? 800 : std::ssize(text); };
+    server.intercept = [](const completion&) { return false; };
+  }
+};
+
+TEST_F(RecordedTurns, TheServersRepliesStandBetweenTheRecordedQuestions) {
+  const decode_cell cell = server.measure(settings).decode.at(0);
+  EXPECT_EQ(cell.status, valid);
+  EXPECT_EQ(cell.context, 400);
+  const std::vector<completion> requests = sent();
+  const json reply = detail::chat_message("assistant", " w150 w300");
+  EXPECT_EQ(requests.at(2).body["messages"],
+            json::array({detail::chat_message("system", "Be brief."), detail::chat_message("user", text_of(1)), reply,
+                         detail::chat_message("user", "1b"), reply, detail::chat_message("user", "1c")}));
+  EXPECT_EQ(requests[2].body["top_k"], 3);
+  EXPECT_EQ(requests.at(3).prompt, text_of(2));
+  EXPECT_EQ(requests[3].body["messages"].size(), 2U);
+}
+
+TEST_F(RecordedTurns, ChatMessagesAreSplitAndEachTurnKeepsItsLengthAndTheirReuseIsWarnedOf) {
+  use(R"({"messages": [{"role": "system", "content": "No question."}]}
+         {"turns": [{"text": "a", "output_length": 290}, {"text": "b", "output_length": 280}]}
+         {"messages": [{"role": "user", "content": "c"}, {"role": "assistant", "content": "x"}, )"
+      R"({"role": "user", "content": [{"type": "text", "text": "d"}]}], "max_tokens": 270})");
+  settings.max_tokens.reset();
+  const sweep_result result = server.measure(settings);
+  std::string asked;
+  for (const completion& request : sent()) asked += request.prompt + std::to_string(request.max_tokens);
+  EXPECT_THAT(asked, StartsWith("a290b280c270d270a290"));
+  EXPECT_THAT(warning_codes(result.decode.at(0)), Contains("reused_prompts"));
+  EXPECT_THAT(result.run.notes, Contains(HasSubstr("left out: 1 without a user's text")));
+}
+
+TEST_F(RecordedTurns, NoConversationBeginsTwiceOverCellsAndAResume) {
+  settings.concurrency = {1, 2};
+  server.after(20s, [this] { server.running->stop(); });
+  const sweep_result saved = read_result(write_result(server.measure(settings))).value();
+  ASSERT_THAT(statuses(saved.decode), ElementsAre(valid, not_run));
+  const sweep_result resumed = server.measure(settings, {.resume_from = saved});
+  EXPECT_THAT(statuses(resumed.decode), Each(valid));
+  std::size_t begun = 0;
+  for (const completion& request : sent()) {
+    if (request.body["messages"].size() != 2) continue;
+    EXPECT_EQ(request.prompt, text_of(++begun));
+  }
+  EXPECT_EQ(resumed.run.conversations_sent, static_cast<std::int64_t>(begun));
+}
+
+TEST_F(RecordedTurns, LengthsAndPrefixesCannotBeGivenToThem) {
+  settings.shared_prefix = 100;
+  EXPECT_THAT(server.try_sweep(settings).error().message, HasSubstr("sent whole"));
+}
+
 TEST(MarkedCopy, OpensWithOtherTextWhateverTheFormOfTheContent) {
   const std::string parts = R"([{"role":"assistant","content":null,"tool_calls":[]},
                                 {"role":"user","content":[{"type":"text","text":"a"}]}])";

@@ -175,6 +175,10 @@ class command_parser {
   }
 
   error unknown_flag(const std::string& name) const {
+    for (const auto& [entry, option] : options_) {
+      if (entry->family.empty() || !name.starts_with(entry->family)) continue;
+      if (const result<void> set = entry->set(""); !set) return usage_error(name + ": " + set.error().message);
+    }
     std::string advice = see_help();
     std::size_t nearest = name.size() > 4 ? 3 : 0;
     for (const CLI::Option* option : app_.get_options()) {

@@ -31,6 +31,7 @@ struct flag {
   std::string_view help{};
   flag_setter set{};
   detail::flag_rules rules{};
+  std::string_view family{};  ///< For a flag that is refused: unknown flags that start so get the same answer.
 };
 
 struct flag_group {

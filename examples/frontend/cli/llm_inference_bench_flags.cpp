@@ -1,6 +1,9 @@
+#include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "frontend/cli/flag_values.hpp"
 #include "frontend/cli/run_flags.hpp"
@@ -23,7 +26,64 @@ flag refused(std::string_view name, std::string_view advice) {
           }};
 }
 
+std::vector<flag> mixed_test_flags(mixed_flags& mixed) {
+  constexpr detail::flag_rules part_of_it{.needs = "--mixed-prefill-contexts"};
+  const auto parse_tokens = +[](std::string_view text) -> result<int> {
+    const result<std::int64_t> tokens = parse_token_count(text);
+    if (!tokens) return tokens.error();
+    if (*tokens < 1 || *tokens > detail::limits::context)
+      return detail::bad_value(text, "is not from 1 to " + detail::counted(detail::limits::context, "token"));
+    return static_cast<int>(*tokens);
+  };
+  return {{"--mixed-prefill-contexts",
+           "LIST",
+           "",
+           into(mixed.load.sizes, parse_contexts),
+           {.excludes = "--interference --trace", .why = "choose one kind of load"}},
+          {"--mixed-decode-streams", "N", "", into(mixed.streams.concurrency, parse_count), part_of_it},
+          {"--mixed-decode-prompt-tokens", "N", "", into(mixed.streams.context, parse_tokens), part_of_it},
+          {"--mixed-decode-max-tokens", "N", "", into(mixed.streams.max_tokens, parse_tokens), part_of_it},
+          {"--mixed-warmup-seconds,--mixed-warmup", "S", "", into(mixed.warmup, parse_duration), part_of_it},
+          {"--mixed-window-seconds", "S", "", into(mixed.load.pause, parse_duration), part_of_it},
+          {"--mixed-arrival-max-tokens", "N", "", into(mixed.load.max_tokens, parse_tokens), part_of_it},
+          {"--mixed-only",
+           "",
+           "",
+           [](std::string_view) { return result<void>(); },
+           {.needs = "--mixed-prefill-contexts",
+            .excludes = "--prefill-only --run-burst --request-count --rate --turns --turn-tokens --think-time "
+                        "--workload --search --prompt-lengths --output-lengths --shared-prefix",
+            .why = "it runs the mixed test alone"}}};
+}
+
+flag refused_scheduler() {
+  flag scheduler = refused(
+      "--scheduler",
+      "for arrivals and short-under-long use --interference, for burst --request-count, for agents --workload agent, "
+      "and for overload --rate; abort-storm and soak-mix have no equivalent");
+  scheduler.family = "--sched-";
+  return scheduler;
+}
+
 }  // namespace
+
+result<void> add_mixed_test(run_flags& flags, const given_flags& given) {
+  if (!given.contains("--mixed-prefill-contexts")) return {};
+  mixed_flags& mixed = flags.mixed;
+  plan& settings = flags.request.settings;
+  // There, the window before the prompt is the end of the warm-up.
+  mixed.streams.warmup = std::max(mixed.warmup - mixed.load.pause, nanoseconds{});
+  mixed.load.streams = mixed.streams;
+  settings.interference = mixed.load;
+  if (!given.contains("--mixed-only")) return {};
+  settings.sustained = false;
+  settings.skip_prefill = true;
+  settings.contexts.assign(1, mixed.streams.context);
+  settings.concurrency.assign(1, mixed.streams.concurrency);
+  settings.max_tokens = mixed.streams.max_tokens;
+  settings.warmup = mixed.streams.warmup;
+  return {};
+}
 
 flag_group llm_inference_bench_flags(run_flags& flags) {
   run_request& request = flags.request;
@@ -73,6 +133,7 @@ flag_group llm_inference_bench_flags(run_flags& flags) {
       ignored("--hw-monitor-interval", "S", "GPUs are sampled twice a second"),
       ignored("--hw-gpu-limit", "N", "--gpu-ids chooses the GPUs"),
 
+      refused_scheduler(),
       refused("--forced-token-id", "--extra-body can send a logit_bias"),
       refused("--request-overrides-json", "use --extra-body"),
       refused("--prompt", "use --prompts FILE"),
@@ -87,6 +148,7 @@ flag_group llm_inference_bench_flags(run_flags& flags) {
   for (const std::string_view name : {"--p2pmark", "--p2pmark-only", "--amd-fabric", "--amd-fabric-only"}) {
     group.flags.push_back(refused(name, fabric));
   }
+  for (const flag& mixed : mixed_test_flags(flags.mixed)) group.flags.push_back(mixed);
   return group;
 }
 

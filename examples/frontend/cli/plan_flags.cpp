@@ -83,6 +83,15 @@ flag_setter reader(Enum& member, detail::as_choice) {
   return one_of(member, std::move(choices));
 }
 
+flag_setter reader(std::optional<workload_preset>& member, detail::as_preset) {
+  return [&member](std::string_view text) { return reader(member.emplace().kind, detail::as_choice{})(text); };
+}
+
+/// A group without a flag is never read.
+flag_setter reader(std::optional<interference_streams>& /*member*/, detail::as_group<interference_streams>) {
+  return {};
+}
+
 /// Visits a list of settings, and adds the flag of each to its group.
 struct plan_flag_adder {
   plan& settings;

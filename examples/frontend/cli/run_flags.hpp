@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,13 @@
 #include "frontend/run/run_request.hpp"
 
 namespace speedmatrix::frontend {
+
+/// llm-inference-bench's test of prefill under decode, with its defaults.
+struct mixed_flags {
+  interference_plan load{.pause = std::chrono::seconds(10)};
+  interference_streams streams{};
+  nanoseconds warmup{std::chrono::seconds(20)};
+};
 
 /// What the flags of `run` write to. Most go straight into the request; the rest mean something only together.
 struct run_flags {
@@ -25,6 +33,7 @@ struct run_flags {
   bool run_burst{false};
   std::optional<int> burst_request_count{};
   std::optional<int> burst_warmup_request_count{};
+  mixed_flags mixed{};
 };
 
 /// The table of flags, the plan's among them. It keeps references into `flags`.
@@ -32,6 +41,9 @@ std::vector<flag_group> run_flag_groups(run_flags& flags);
 
 /// llm-inference-bench's other spellings, and its flags that we don't serve.
 flag_group llm_inference_bench_flags(run_flags& flags);
+
+/// Puts what the `--mixed-*` flags ask for into the plan.
+result<void> add_mixed_test(run_flags& flags, const given_flags& given);
 
 /// Joins the flags that mean something only together, and reads the API key.
 result<run_request> make_run_request(run_flags flags, const given_flags& given);

@@ -102,6 +102,21 @@ std::string load_entries(const sweep_result& planned) {
   return text + target + request_entries(planned.run);
 }
 
+/// A flag a line, continued as a shell takes them.
+std::string preset_entries(const plan& settings) {
+  if (!settings.preset) return {};
+  const std::string name = detail::as_preset::text(*settings.preset);
+  std::string_view flags = settings.preset->flags;
+  std::string text =
+      plan_entry("Workload", name + (flags.empty() ? ", with every part overridden" : ", which stands for"));
+  while (!flags.empty()) {
+    const std::size_t end = std::min(flags.find(" --"), flags.size());
+    text += plan_entry("", std::string(flags.substr(0, end)) + (end < flags.size() ? " \\" : ""));
+    flags.remove_prefix(std::min(end + 1, flags.size()));
+  }
+  return text;
+}
+
 /// "32K × 128; 64K × 64, 128", then the first one's reason.
 std::string skipped_entry(const sweep_result& planned, cell_status status) {
   std::string rows;
@@ -164,8 +179,9 @@ std::string plan_entry(const std::string& label, const std::string& text) {
 
 std::string plan_text(const sweep_result& planned, nanoseconds expected_time) {
   return (planned.simulated ? "Plan (SIMULATED: no real server is measured)\n" : "Plan\n") + server_entries(planned) +
-         load_entries(planned) + skipped_entry(planned, cell_status::over_capacity) +
-         skipped_entry(planned, cell_status::not_run) + work_entries(planned, expected_time);
+         preset_entries(planned.run.settings) + load_entries(planned) +
+         skipped_entry(planned, cell_status::over_capacity) + skipped_entry(planned, cell_status::not_run) +
+         work_entries(planned, expected_time);
 }
 
 }  // namespace speedmatrix::frontend

@@ -80,6 +80,17 @@ result<void> choose_loads(run_flags& flags, const given_flags& given) {
   return {};
 }
 
+/// A preset can tell a changed setting by itself, but not one that was typed with its default.
+result<void> override_preset(run_flags& flags, const given_flags& given) {
+  std::optional<workload_preset>& preset = flags.request.settings.preset;
+  for (const char* name : {"--concurrency", "--duration", "--prefix", "--shared-prefix", "--think-time",
+                           "--turn-tokens", "--turns", "--warmup"}) {
+    if (preset && given.contains(name)) preset->kept.emplace_back(name);
+  }
+  if (preset && given.contains("--decode-warmup-seconds")) preset->kept.emplace_back("--warmup");
+  return {};
+}
+
 result<void> drop_recorded_answers(run_flags& flags, const given_flags& /*given*/) {
   std::optional<prompt_set>& prompts = flags.request.settings.prompts;
   if (!flags.drops_answers || !prompts) return {};
@@ -126,8 +137,8 @@ result<void> find_capacity(run_flags& flags, const given_flags& /*given*/) {
 result<run_request> make_run_request(run_flags flags, const given_flags& given) {
   if (!given.contains("--format")) flags.request.format = chosen_format({}, {});
   if (const auto known = check_report_format(flags.request.format); !known) return known.error();
-  for (const auto step : {choose_server, find_api_key, choose_loads, drop_recorded_answers, protect_inputs,
-                          check_output_name, find_capacity, read_trace_input}) {
+  for (const auto step : {choose_server, find_api_key, choose_loads, add_mixed_test, override_preset,
+                          drop_recorded_answers, protect_inputs, check_output_name, find_capacity, read_trace_input}) {
     if (const result<void> done = step(flags, given); !done) return done.error();
   }
   flags.request.format = detail::lower_case(flags.request.format);

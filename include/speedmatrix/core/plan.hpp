@@ -63,13 +63,37 @@ struct trace_plan {
   bool operator==(const trace_plan&) const = default;
 };
 
+/// The streams of an interference test that runs beside another matrix. Each request has a new prompt.
+struct interference_streams {
+  int concurrency{8};
+  std::int64_t context{2048};
+  int max_tokens{1024};
+  nanoseconds warmup{std::chrono::seconds(10)};
+
+  bool operator==(const interference_streams&) const = default;
+};
+
 /// Cells in which cold prompts arrive, one at a time, while `concurrency` streams decode.
 struct interference_plan {
   std::vector<std::int64_t> sizes{};           ///< Of those prompts: a cell for each.
   int max_tokens{16};                          ///< Of their replies.
   nanoseconds pause{std::chrono::seconds(1)};  ///< Before the first and after each, or its TTFT if that is longer.
+  /// In place of the plan's contexts, concurrency, lengths and times. A cell is then a pause, one prompt and a pause.
+  std::optional<interference_streams> streams{};
 
   bool operator==(const interference_plan&) const = default;
+};
+
+enum class preset_kind : std::uint8_t { chat, rag, agent };
+
+/// Typical traffic. It fills in the lengths, prefix, conversation, concurrency and times that a plan leaves at their
+/// defaults, once the model's length is known.
+struct workload_preset {
+  preset_kind kind{preset_kind::chat};
+  std::vector<std::string> kept{};  ///< Settings to leave even at their defaults, by their flags: "--think-time".
+  std::string flags{};              ///< In a result: the flags that it stood for.
+
+  bool operator==(const workload_preset&) const = default;
 };
 
 /// What a user is promised. A request meets it when it meets every limit that is set.
@@ -186,6 +210,7 @@ struct plan {
   std::optional<conversation_plan> conversation{};
   std::optional<trace_plan> trace{};  ///< It sets the context and the lengths, so it goes with no other load.
   std::optional<interference_plan> interference{};
+  std::optional<workload_preset> preset{};
 
   /// Measure the whole plan in so many rounds, with fresh prompts. Each row then holds the means over its rounds.
   std::optional<int> repeat{};

@@ -61,9 +61,7 @@ inline result<prompt_set> drop_answers(prompt_set prompts) {
   std::vector<std::string> conversations = std::exchange(prompts.conversations, {});
   std::vector<conversation_extras> extras = std::exchange(prompts.extras, {});
   extras.resize(conversations.size());
-  const auto is_users = [](const detail::json& message) {
-    return detail::json_view(detail::json_at(message, "role")) == "user";
-  };
+  const auto is_users = [](const detail::json& message) { return detail::role_of(message) == "user"; };
   std::string first_left_out;
   for (std::size_t i = 0; i < conversations.size(); ++i) {
     detail::json messages = detail::read_json(std::exchange(conversations[i], {})).value;

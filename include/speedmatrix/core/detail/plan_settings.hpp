@@ -134,15 +134,34 @@ inline std::string trace_text(const trace_plan& replay) {
   return replay.max_idle ? text + ", waits of at most " + seconds_text(*replay.max_idle) : text;
 }
 
+/// Their flags are llm-inference-bench's, in the front end.
+void visit_settings(record_of<interference_streams> auto& streams, auto&& add) {
+  add(streams.concurrency, as_count{1, limits::concurrency}, {"concurrency", "number of decoding streams"}, no_flag);
+  add(streams.context, as_tokens(1), {"context", "context of the decoding streams"}, no_flag);
+  add(streams.max_tokens, as_tokens(1), {"max_tokens", "output limit of the decoding streams"}, no_flag);
+  add(streams.warmup, as_time{nanoseconds(0)}, {"warmup_seconds", "warm-up of the decoding streams"}, no_flag);
+}
+
+inline std::string streams_text(const interference_streams& streams) {
+  return counted(streams.concurrency, "stream") + " of " + context_label(streams.context) + " + " +
+         counted(streams.max_tokens, "token") + ", after " + seconds_text(streams.warmup) + " of warm-up";
+}
+
 void visit_settings(record_of<interference_plan> auto& load, auto&& add) {
   add(load.sizes, as_sizes{}, {"sizes", "sizes of injected prompts"},
       {help_section::traffic, "--interference", "LIST", "Cold prompts of these sizes, while streams decode",
        flag_rules{.excludes = "--rate --request-count --run-burst --prefill-only", .why = "choose one kind of load"}});
   add(load.max_tokens, as_tokens(1), {"max_tokens", "output limit of injected prompts"}, no_flag);
   add(load.pause, as_time{}, {"pause_seconds", "pause after an injected prompt"}, no_flag);
+  add(load.streams, as_group<interference_streams>{streams_text}, {"streams", "decoding streams", "the plan's"},
+      no_flag);
 }
 
 inline std::string interference_text(const interference_plan& load) {
+  if (load.streams) {
+    return "one cold prompt of " + list_text(load.sizes, context_label) + " between pauses of " +
+           seconds_text(load.pause) + ", beside " + streams_text(*load.streams);
+  }
   return "cold prompts of " + list_text(load.sizes, context_label) + ", at least " + seconds_text(load.pause) +
          " apart";
 }
@@ -233,7 +252,7 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
   add(p.prefix, as_choice{}, {"prefix", "prefix"},
       {help_section::workload, "--prefix", "shared|distinct", "One prompt for a row's streams, or one each"});
   add(p.prompts, as_prompts{}, {"prompts", "prompts", "generated"},
-      {help_section::workload, "--prompts", "FILE", "Your own text, or JSON Lines of chat messages"});
+      {help_section::workload, "--prompts", "FILE", "Your own text, chat messages or dataset"});
   add(p.seed, as_seed{}, {"seed", "seed"}, {help_section::requests, "--seed", "N", "For prompts and arrivals (1)"});
   add(p.detect_loops, as_switch{.flag_sets = false}, {"detect_loops", "loop detection"},
       {help_section::requests, "--no-loop-detection", "", "Keep cells whose text repeats"});
@@ -256,6 +275,10 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
   add(p.conversation, as_load<conversation_plan>(conversation_text), {"conversation", "conversations", "off"}, no_flag);
   add(p.trace, as_load<trace_plan>(trace_text), {"trace", "trace", "off"}, no_flag);
   add(p.interference, as_load<interference_plan>(interference_text), {"interference", "interference", "off"}, no_flag);
+  // The settings that it filled in are compared, so its flags can stand in for it.
+  add(p.preset, as_preset{}, {.key = "preset", .name = "workload", .shapes_figures = false},
+      {help_section::workload, "--workload", "chat|rag|agent", "Typical traffic; other flags override its parts",
+       flag_rules{.excludes = "--trace", .why = "a trace sets its own times, lengths and prefixes"}});
 }
 
 /// A record with one of the lists above.

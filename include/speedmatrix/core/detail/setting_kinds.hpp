@@ -83,6 +83,7 @@ struct as_seed {
 // The names of each enumeration's values, in their order.
 constexpr auto value_names(prefix_mode) { return std::to_array<std::string_view>({"shared", "distinct"}); }
 constexpr auto value_names(arrival_process) { return std::to_array<std::string_view>({"poisson", "constant"}); }
+constexpr auto value_names(preset_kind) { return std::to_array<std::string_view>({"chat", "rag", "agent"}); }
 constexpr auto value_names(distribution_kind) {
   return std::to_array<std::string_view>({"fixed", "uniform", "normal", "lognormal"});
 }
@@ -233,6 +234,7 @@ struct as_distribution {
     const auto plain = [](double value) {
       std::string digits = grouped(value, value == std::floor(value) ? 0 : 2);
       std::erase(digits, ',');
+      if (contains(digits, ".") && digits.ends_with('0')) digits.pop_back();
       return digits;
     };
     if (values.kind == distribution_kind::fixed) return plain(values.mean);
@@ -246,6 +248,13 @@ struct as_distribution {
 struct as_trace {
   static void check(const std::string& /*name*/, const shared_trace& /*trace*/, plan_rules& /*rules*/) {}
   static std::string text(const shared_trace& trace) { return "file with digest " + trace->digest; }
+};
+
+struct as_preset {
+  static void check(const std::string& name, const workload_preset& preset, plan_rules& rules) {
+    as_choice::check(name, preset.kind, rules);
+  }
+  static std::string text(const workload_preset& preset) { return as_choice::text(preset.kind); }
 };
 
 struct as_prompts {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <initializer_list>
 #include <optional>
@@ -43,6 +45,10 @@ inline std::string chat_message_fault(const json& message) {
   return message.contains("tool_calls") ? "" : R"(has no text as its "content")";
 }
 
+/// Any other is taken to answer, and is named in a note in case that is wrong.
+inline constexpr auto known_speakers = std::to_array<std::string_view>(
+    {"human", "user", "system", "developer", "gpt", "chatgpt", "bing", "bard", "assistant", "model"});
+
 /// ShareGPT's form of a message.
 inline bool is_recorded_message(const json& value) { return value.is_object() && value.contains("from"); }
 
@@ -83,7 +89,9 @@ class entry_reader {
     }
     if (json_at(entry_, "turns").is_array()) return add_turns(take_member(entry_, "turns"));
     if (std::optional<std::string> question = take_question(entry_)) return ask({{.text = std::move(*question)}});
-    if (entry_.contains("conversations")) return ask({});
+    for (const char* key : {"conversations", "prompt", "instruction", "question", "text"}) {
+      if (entry_.contains(key) && !has(key)) return ask({});
+    }
     if (has_trace_keys(entry_.dump())) return bad_prompt(where_, std::string(looks_like_a_trace));
     return bad_prompt(where_, R"(is not a prompt: it needs "messages", "conversations" or "turns", or a text under )"
                               R"("prompt", "instruction", "question" or "text")");
@@ -114,11 +122,10 @@ class entry_reader {
     users_side side;
     for (std::size_t i = 0; i < messages.size(); ++i) {
       const json& message = messages[i];
-      const bool is_recorded = is_recorded_message(message);
-      const json& speaker = json_at(message, is_recorded ? "from" : "role");
-      if (!speaker.is_string()) return bad_prompt(where_ + ", message " + std::to_string(i + 1), R"(has no "from")");
-      side.add(lower_case(trimmed(json_view(speaker))),
-               json_at(message, message.contains("value") ? "value" : "content"));
+      const std::string speaker = role_of(message, is_recorded_message(message) ? "from" : "role");
+      if (speaker.empty()) return bad_prompt(where_ + ", message " + std::to_string(i + 1), R"(has no "from")");
+      if (std::ranges::find(known_speakers, speaker) == known_speakers.end()) unsent_.add("from: " + speaker);
+      side.add(speaker, json_at(message, message.contains("value") ? "value" : "content"));
     }
     add_system(side.system);
     std::vector<follow_up> questions;
@@ -132,7 +139,8 @@ class entry_reader {
     std::vector<follow_up> questions;
     for (json& turn : turns) {
       const conversation_extras own = take_extras(turn, unsent_);
-      const std::string role = json_string(take_member(turn, "role"));
+      const std::string role = role_of(turn);
+      take_member(turn, "role");
       std::string text = turn.is_string() ? json_string(turn) : take_question(turn).value_or("");
       unsent_.add_members(turn);
       if (role == "system" && questions.empty()) add_system(text);

@@ -91,6 +91,8 @@ inline conversation_extras take_extras(json& entry, unsent_key_set& unsent) {
   for (const conversation_field& field : conversation_fields) {
     json value = take_member(entry, field.key);
     if (value.empty()) continue;
+    if (field.types == "integer" && json_integer(value))
+      value = *json_integer(value);  // Also 5.0, as pandas writes it.
     if (field.takes(value)) {
       fields[std::string(field.key)] = std::move(value);
     } else {

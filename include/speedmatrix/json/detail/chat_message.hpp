@@ -11,8 +11,13 @@ namespace speedmatrix::detail {
 
 inline json chat_message(std::string_view role, const json& content) { return {{"role", role}, {"content", content}}; }
 
+/// Files spell a role in any case.
+inline std::string role_of(const json& message, std::string_view key = "role") {
+  return lower_case(trimmed(json_view(json_at(message, key))));
+}
+
 inline bool ends_in_an_answer(const json& messages) {
-  return messages.is_array() && !messages.empty() && json_view(json_at(messages.back(), "role")) == "assistant";
+  return messages.is_array() && !messages.empty() && role_of(messages.back()) == "assistant";
 }
 
 inline void add_paragraph(std::string& text, std::string_view paragraph) {
@@ -45,5 +50,11 @@ class users_side {
  private:
   bool answered_{true};
 };
+
+inline users_side users_side_of(const json& messages) {
+  users_side side;
+  for (const json& message : messages) side.add(role_of(message), json_at(message, "content"));
+  return side;
+}
 
 }  // namespace speedmatrix::detail

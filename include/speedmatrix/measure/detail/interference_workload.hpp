@@ -79,11 +79,27 @@ class interference_workload final : public workload {
   std::size_t injected_{0};
 };
 
+/// The plan as a cell of interference sees it. Without a duration, its window holds one prompt.
+inline plan with_own_streams(const plan& p) {
+  if (!p.interference || !p.interference->streams) return p;
+  const interference_streams& streams = *p.interference->streams;
+  return {.concurrency = {streams.concurrency},
+          .duration = {},
+          .warmup = streams.warmup,
+          .max_tokens = streams.max_tokens,
+          .seed = p.seed,
+          .prompt_lengths = distribution::fixed(static_cast<double>(streams.context)),
+          .interference = p.interference};
+}
+
 inline workload_recipe interference_recipe() {
-  const auto make = [](const workload_setup& setup) { return std::make_unique<interference_workload>(setup); };
+  const auto make = [](const workload_setup& setup) {
+    const plan settings = with_own_streams(setup.settings);
+    return std::make_unique<interference_workload>(workload_setup{settings, setup.cell, setup.model_length});
+  };
   const auto columns = [](const plan& p) {
     std::vector<decode_cell> cells;
-    for (decode_cell cell : concurrency_columns(p, p.interference.has_value())) {
+    for (decode_cell cell : concurrency_columns(with_own_streams(p), p.interference.has_value())) {
       for (const std::int64_t size : p.interference->sizes) {
         cell.injected_tokens = size;
         cells.push_back(cell);

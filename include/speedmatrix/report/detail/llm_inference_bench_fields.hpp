@@ -6,9 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "speedmatrix/report/detail/llm_inference_bench_mixed.hpp"
 #include "speedmatrix/report/detail/result_fields.hpp"
 
-// The part of llm-inference-bench's file (0.4.18 to 0.6.2) that has a meaning here. Its times are seconds, and a figure
+// The part of llm-inference-bench's file (0.4.18 to 0.7.9) that has a meaning here. Its times are seconds, and a figure
 // that it did not measure is 0.
 
 namespace speedmatrix::detail {
@@ -51,6 +52,8 @@ struct bench_metadata {
   std::int64_t max_total_tokens{0};
   std::vector<int> concurrency_levels{};
   std::vector<std::int64_t> context_lengths{};
+  bool mixed_only{false};
+  std::optional<bench_mixed_settings> mixed_prefill{};
   std::string speedmatrix_note{};  ///< Only in files that we wrote.
 };
 
@@ -79,6 +82,8 @@ void visit_fields(record_of<bench_metadata> auto& metadata, auto& field) {
   field("max_total_tokens", metadata.max_total_tokens);
   field("concurrency_levels", metadata.concurrency_levels);
   field("context_lengths", metadata.context_lengths);
+  field("mixed_only", metadata.mixed_only);
+  field("mixed_prefill", metadata.mixed_prefill);
   field("speedmatrix_note", metadata.speedmatrix_note);
 }
 

@@ -19,6 +19,7 @@
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
+#include "speedmatrix/json/detail/value.hpp"
 #include "speedmatrix/report/detail/llm_inference_bench_fields.hpp"
 #include "speedmatrix/report/detail/record_json.hpp"
 #include "speedmatrix/report/matrix_table.hpp"
@@ -197,6 +198,9 @@ inline plan plan_from_bench(const bench_metadata& metadata) {
   settings.max_tokens = if_positive(metadata.max_tokens);
   settings.ignore_eos = metadata.ignore_eos;
   settings.temperature = metadata.temperature;
+  if (metadata.mixed_prefill && !metadata.mixed_prefill->contexts.empty())
+    settings.interference = interference_from_bench(*metadata.mixed_prefill);
+  if (metadata.mixed_only) settings.sustained = false;
   return settings;
 }
 
@@ -220,6 +224,22 @@ inline sweep_result setup_from_bench(const bench_metadata& metadata) {
   return measured;
 }
 
+inline result<void> add_mixed_cells(const nlohmann::json& by_size, const bench_metadata& metadata,
+                                    std::vector<decode_cell>& cells) {
+  if (by_size.empty()) return {};
+  if (!by_size.is_object() || by_size.size() > limits::axis_values)
+    return error{error_kind::bad_input,
+                 "mixed_prefill should be an object of at most " + counted(limits::axis_values, "size")};
+  if (!metadata.mixed_prefill) return error{error_kind::bad_input, "metadata.mixed_prefill is missing"};
+  for (const auto& item : by_size.items()) {
+    bench_mixed_row row;
+    if (auto read = record_reader::read(item.value(), row, "mixed_prefill." + excerpt(item.key(), 40)); !read)
+      return read;
+    cells.push_back(mixed_cell_from_bench(row, *metadata.mixed_prefill));
+  }
+  return {};
+}
+
 /// The rows are left in the file's order.
 inline result<sweep_result> read_llm_inference_bench(const nlohmann::json& document) {
   constexpr std::size_t max_cells = 100'000;
@@ -230,7 +250,7 @@ inline result<sweep_result> read_llm_inference_bench(const nlohmann::json& docum
   }
   sweep_result measured = setup_from_bench(metadata);
 
-  const bool sustained = measured.run.settings.sustained;
+  const bool sustained = metadata.decode_mode != "request-count";
   for (const auto& [key, mode] :
        {std::pair{"results", sustained ? load_mode::sustained : load_mode::burst},
         std::pair{"burst_results", sustained ? load_mode::burst : std::string_view("second burst")}}) {
@@ -241,9 +261,12 @@ inline result<sweep_result> read_llm_inference_bench(const nlohmann::json& docum
       if (const auto read = record_reader::read(document.at(key), rows, key); !read) return read.error();
     }
     for (const bench_cell& row : rows) measured.decode.push_back(cell_from_bench(row, mode));
-    const bool planned = key == std::string_view("results") && !metadata.prefill_only;
+    const bool planned = key == std::string_view("results") && !metadata.prefill_only && !metadata.mixed_only;
     if (planned || !rows.empty()) add_unsaved_cells(measured.decode, metadata, mode);
   }
+
+  if (const auto added = add_mixed_cells(json_at(document, "mixed_prefill"), metadata, measured.decode); !added)
+    return added.error();
 
   if (!document.contains("prefill")) return measured;
   auto points = prefill_from_bench(document.at("prefill"));

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <nlohmann/json.hpp>
 
@@ -24,7 +25,7 @@ template <class Record>
 nlohmann::ordered_json bench_record(const Record& record) {
   nlohmann::ordered_json object = record_writer::write(record);
   for (const auto& item : object.items()) {
-    if (item.value().is_null() && item.key() != "temperature") item.value() = "";
+    if (item.value().is_null() && item.key() != "temperature" && item.key() != "mixed_prefill") item.value() = "";
   }
   return object;
 }
@@ -95,6 +96,30 @@ inline nlohmann::ordered_json bench_cell_record(const decode_cell& cell, std::st
   return row;
 }
 
+inline bool is_matrix_cell(const decode_cell& cell) {
+  return !cell.request_rate && (cell.mode == load_mode::sustained || cell.mode == load_mode::burst);
+}
+
+/// What that layout can't hold, or holds in another sense.
+inline std::string conversion_remarks(const sweep_result& measured) {
+  const std::vector<const decode_cell*> mixed = mixed_cells(measured);
+  std::set<std::string> left_out;
+  for (const decode_cell& cell : measured.decode) {
+    if (is_matrix_cell(cell)) continue;
+    if (cell.mode != load_mode::interference || mixed.empty()) {
+      left_out.insert(cell.mode == load_mode::open_loop ? "open-loop" : cell.mode);
+    } else if (cell.key() != mixed.front()->key()) {
+      left_out.insert("other interference");
+    }
+  }
+  std::string remarks;
+  if (!mixed.empty())
+    remarks += " In mixed_prefill, the rates before and after the prompt are one rate over both times.";
+  if (left_out.empty()) return remarks;
+  return remarks + " The " + join(std::vector(left_out.begin(), left_out.end()), " and ") +
+         " cells have no place in it, and are left out.";
+}
+
 inline bench_metadata metadata_as_bench(const sweep_result& measured, bool sustained) {
   const plan& settings = measured.run.settings;
   const engine_info& engine = measured.engine;
@@ -122,18 +147,20 @@ inline bench_metadata metadata_as_bench(const sweep_result& measured, bool susta
 
   std::set<int> levels;
   std::set<std::int64_t> contexts;
-  bool open_loop = false;
   for (const decode_cell& cell : measured.decode) {
-    open_loop = open_loop || cell.request_rate;
-    if (cell.request_rate) continue;
+    if (!is_matrix_cell(cell)) continue;
     levels.insert(cell.concurrency);
     contexts.insert(cell.context);
+  }
+  if (const auto mixed = mixed_cells(measured); !mixed.empty()) {
+    metadata.mixed_prefill = mixed_settings_as_bench(settings, mixed);
+    metadata.mixed_only = levels.empty() && measured.prefill.empty();
   }
   metadata.concurrency_levels.assign(levels.begin(), levels.end());
   metadata.context_lengths.assign(contexts.begin(), contexts.end());
   metadata.speedmatrix_note = std::string(measured.simulated ? "SIMULATED" : "Measured") + " by " + measured.run.tool +
                               ' ' + measured.run.tool_version + ", and converted to llm-inference-bench's layout." +
-                              (open_loop ? " The open-loop cells have no place in it, and are left out." : "");
+                              conversion_remarks(measured);
   return metadata;
 }
 
@@ -149,6 +176,18 @@ inline nlohmann::ordered_json prefill_as_bench(const sweep_result& measured) {
   return by_context;
 }
 
+inline nlohmann::ordered_json mixed_as_bench(const sweep_result& measured, const bench_mixed_settings& settings) {
+  const std::optional<interference_plan>& load = measured.run.settings.interference;
+  auto by_size = nlohmann::ordered_json::object();
+  for (const decode_cell* cell : mixed_cells(measured)) {
+    const bench_mixed_row row = mixed_cell_as_bench(*cell, settings.decode_max_tokens, load && load->streams);
+    auto& written = last_member(by_size, row.context) = record_writer::write(row);
+    for (const char* unknown : {"prompt_tokens_alone", "prompt_tokens_under_load", "timeline"})
+      written[unknown] = nullptr;
+  }
+  return by_size;
+}
+
 inline std::string result_as_llm_inference_bench(const sweep_result& measured) {
   using document_type = nlohmann::ordered_json;
   const auto has_mode = [&](std::string_view mode) {
@@ -156,8 +195,9 @@ inline std::string result_as_llm_inference_bench(const sweep_result& measured) {
                        [mode](auto& cell) { return cell.mode == mode; });
   };
   const bool sustained = has_mode(load_mode::sustained) || !has_mode(load_mode::burst);
+  const bench_metadata metadata = metadata_as_bench(measured, sustained);
   document_type document{{"simulated", measured.simulated},
-                         {"metadata", bench_record(metadata_as_bench(measured, sustained))},
+                         {"metadata", bench_record(metadata)},
                          {"prefill", prefill_as_bench(measured)},
                          {"results", document_type::array()},
                          {"summary_table", document_type::object()},
@@ -166,7 +206,7 @@ inline std::string result_as_llm_inference_bench(const sweep_result& measured) {
   for (const decode_cell& cell : measured.decode) {
     const bool burst = cell.mode == load_mode::burst;
     const bool skipped = cell.status == cell_status::over_capacity || cell.status == cell_status::not_run;
-    if (skipped || cell.request_rate || (!burst && cell.mode != load_mode::sustained)) continue;
+    if (skipped || !is_matrix_cell(cell)) continue;
     const std::string layer = burst && sustained ? "burst_" : "";
     document[layer + "results"].push_back(bench_cell_record(cell, !burst      ? "duration"
                                                                   : sustained ? "burst-e2e"
@@ -174,6 +214,7 @@ inline std::string result_as_llm_inference_bench(const sweep_result& measured) {
     last_member(last_member(document[layer + "summary_table"], cell.context), cell.concurrency) =
         record_writer::write(cell.status == cell_status::valid ? cell.total_tokens_per_second : std::nullopt);
   }
+  if (metadata.mixed_prefill) document["mixed_prefill"] = mixed_as_bench(measured, *metadata.mixed_prefill);
   return json_file_text(document);
 }
 

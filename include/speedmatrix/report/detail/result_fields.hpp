@@ -154,6 +154,12 @@ void visit_fields(record_of<prompt_set> auto& prompts, auto& field) {
   field("sets_output_limits", prompts.sets_output_limits);
 }
 
+void visit_fields(record_of<workload_preset> auto& preset, auto& field) {
+  field("kind", preset.kind, key_rule::required);
+  field("kept", preset.kept);
+  field("flags", preset.flags);
+}
+
 void visit_fields(record_of<distribution> auto& values, auto& field) {
   field("kind", values.kind, key_rule::required);
   field("mean", values.mean, key_rule::required);

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -140,7 +141,9 @@ class cell_measurement {
 
   decode_cell judge_with_conversations(cell_evidence& evidence, decode_cell planned) {
     record_.data.run.conversations_sent = static_cast<std::int64_t>(conversations_.turns_taken());
-    const conversation_checks sent(conversations_, prompts_.sent_conversations(), log());
+    const std::deque<sent_conversation> taken =
+        planned.mode == load_mode::conversation ? sent_in_turns(log(), first_turn_) : prompts_.sent_conversations();
+    const conversation_checks sent(conversations_, taken, log());
     const std::optional<early_end> verdict = server_.api.interrupted() ? std::nullopt : sent.verdict();
     if (verdict) {
       add_outcome_counts(log(), planned);
@@ -221,6 +224,7 @@ class cell_measurement {
   prompt_source& source_;
   prompt_sizer& sizer_;
   const conversation_list& conversations_;
+  std::size_t first_turn_{conversations_.turns_taken()};
   const prepared_row& row_;
   load_shape shape_;
   std::vector<prompt_segment> prefixes_;

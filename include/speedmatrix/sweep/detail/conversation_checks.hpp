@@ -16,6 +16,16 @@
 
 namespace speedmatrix::detail {
 
+/// For a load of conversations, which took them from the list in the order of their numbers, from `first_turn` on.
+inline std::deque<sent_conversation> sent_in_turns(const load_log& log, std::size_t first_turn) {
+  std::deque<sent_conversation> sent;
+  for (std::size_t request = 0; request < log.requests.size(); ++request) {
+    const int number = log.requests[request].conversation;
+    if (number >= 0) sent.push_back({request, first_turn + static_cast<std::size_t>(number)});
+  }
+  return sent;
+}
+
 /// What a cell's log shows of the conversations that it sent: were they new to the server, whole, and typical?
 class conversation_checks {
  public:
@@ -84,6 +94,7 @@ class conversation_checks {
     // A start that conversations share is cached in service too. What is one's own can't be.
     const auto cached = turns_where([this](const request_record& request, std::size_t turn) {
       const reply_count& reply = request.reply;
+      if (request.turn > 0) return false;
       if (!request.measured() || !reply.prompt_tokens || reply.cached_tokens.value_or(0) <= *reply.prompt_tokens / 2)
         return false;
       return *reply.prompt_tokens - *reply.cached_tokens <= std::max(fewest_tokens(list_.at(turn).own_bytes), 1.0);
@@ -114,7 +125,8 @@ class conversation_checks {
     std::vector<double> lengths;
     for (const sent_conversation& each : sent_) {
       const request_record& request = log_.requests[each.request];
-      if (request.measured() && request.reply.prompt_tokens > 0) lengths.push_back(*request.reply.prompt_tokens);
+      if (request.measured() && request.turn <= 0 && request.reply.prompt_tokens > 0)
+        lengths.push_back(*request.reply.prompt_tokens);
     }
     const std::int64_t median = std::llround(median_of(lengths).value_or(0));
     if (!list_.counts_grow || median == 0 || std::abs(median - context) <= context / 5 + 8) return {};

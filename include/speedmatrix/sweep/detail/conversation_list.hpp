@@ -84,6 +84,18 @@ class conversation_list {
   std::size_t turns_taken() const { return turns_; }
   void resume_after(std::size_t turns) { turns_ = turns; }
 
+  /// Makes each conversation its first question and follow-ups, in text alone, and leaves out those without a question.
+  void split_into_turns() {
+    const std::size_t before = size();
+    std::vector<entry> asking;
+    for (entry& each : entries_) {
+      if (keep_users_side(each)) asking.push_back(std::move(each));
+    }
+    entries_ = std::move(asking);
+    if (size() < before) left_out_.push_back(grouped(before - size()) + " without a user's text");
+    find_own_bytes();
+  }
+
   bool sets_output_limits() const { return limited_ > 0 && !limits_are_replaced_; }
 
   /// For a plan that gives an output limit.
@@ -134,12 +146,18 @@ class conversation_list {
       notes.push_back("The file gives the output length of " + counted(limited_, "conversation") +
                       (sets_output_limits() ? ". --max-tokens would replace it." : ", which the plan's own replaces."));
     }
-    if (with_turns) return notes;
+    const auto longer = std::ranges::count_if(entries_, [](const entry& each) { return !each.follow_ups.empty(); });
+    if (with_turns) {
+      notes.push_back(
+          "Users send the file's recorded turns, as many as --turns allows, and the server's replies stand "
+          "between them. More than one turn is recorded in " +
+          grouped(longer) + " of " + counted(size(), "conversation") + '.');
+      return notes;
+    }
     if (answered_ > 0) {
       notes.push_back("The last message is the assistant's in " + counted(answered_, "conversation") +
                       ", and is sent as it is. If it is the recorded answer, give --drop-answers.");
     }
-    const auto longer = std::ranges::count_if(entries_, [](const entry& each) { return !each.follow_ups.empty(); });
     if (longer > 0) {
       notes.push_back("Only the first question is sent of " + counted(longer, "conversation") +
                       " with more. --turns sends the later ones too.");
@@ -157,23 +175,25 @@ class conversation_list {
     return first_few(std::move(names));
   }
 
-  void add(const std::string& messages, const conversation_extras& extras, const json& overrides) {
+  static void set_messages(entry& conversation, const std::string& text, const json& messages) {
     constexpr std::size_t template_bytes = 16;
-    entry next{.messages = std::make_shared<std::string>(messages),
-               .max_tokens = extras.max_tokens,
+    conversation.messages = std::make_shared<std::string>(text);
+    conversation.text_bytes = 0;
+    conversation.size = conversation.fields ? conversation.fields->size() : 0;
+    for (const json& message : messages) {
+      const json& content = json_at(message, "content");
+      conversation.text_bytes += json_view(content).size();
+      for (const json& part : content) conversation.text_bytes += json_view(json_at(part, "text")).size();
+      conversation.size +=
+          template_bytes + (message.contains("tool_calls") ? dump_json(message["tool_calls"]).size() : 0);
+    }
+    conversation.size += conversation.text_bytes;
+  }
+
+  void add(const std::string& messages, const conversation_extras& extras, const json& overrides) {
+    entry next{.max_tokens = extras.max_tokens,
                .follow_ups = extras.follow_ups,
                .place = has_lines_ ? extras.line : std::max(extras.entry, entries_.size() + 1)};
-    const json parsed = parse_json(messages).value_or(json());
-    if (ends_in_an_answer(parsed)) ++answered_;
-    if (extras.max_tokens || std::ranges::any_of(extras.follow_ups, has_limit)) ++limited_;
-    for (const json& message : parsed) {
-      const json& content = json_at(message, "content");
-      next.text_bytes += json_view(content).size();
-      for (const json& part : content) next.text_bytes += json_view(json_at(part, "text")).size();
-      next.size += template_bytes + (message.contains("tool_calls") ? dump_json(message["tool_calls"]).size() : 0);
-    }
-    next.size += next.text_bytes;
-
     const json fields = parse_json(extras.fields).value_or(json::object());
     std::string members;
     for (const auto& [key, value] : fields.items()) {
@@ -183,9 +203,27 @@ class conversation_list {
         members += dump_json(key) + ':' + dump_json(value) + ',';
       }
     }
-    next.size += members.size();
     if (!members.empty()) next.fields = std::make_shared<std::string>(std::move(members));
+
+    const json parsed = parse_json(messages).value_or(json());
+    set_messages(next, messages, parsed);
+    if (ends_in_an_answer(parsed)) ++answered_;
+    if (extras.max_tokens || std::ranges::any_of(extras.follow_ups, has_limit)) ++limited_;
     entries_.push_back(std::move(next));
+  }
+
+  /// False if it has no question.
+  static bool keep_users_side(entry& conversation) {
+    users_side side = users_side_of(parse_json(*conversation.messages).value_or(json()));
+    if (side.questions.empty()) return false;
+    json opening = json::array({chat_message("user", side.questions.front())});
+    if (!side.system.empty()) opening.insert(opening.begin(), chat_message("system", side.system));
+    set_messages(conversation, dump_json(opening), opening);
+    std::vector<follow_up> later;
+    for (std::size_t turn = 1; turn < side.questions.size(); ++turn)
+      later.push_back({std::move(side.questions[turn]), conversation.max_tokens});
+    conversation.follow_ups.insert(conversation.follow_ups.begin(), later.begin(), later.end());
+    return true;
   }
 
   /// In sorted order, the longest start that one shares with any other is that with a neighbour.
@@ -193,6 +231,7 @@ class conversation_list {
     std::vector<entry*> sorted;
     for (entry& each : entries_) {
       each.own_bytes = each.text_bytes;
+      each.repeats = false;
       sorted.push_back(&each);
     }
     std::ranges::sort(

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/core/detail/plan_settings.hpp"
 #include "speedmatrix/core/detail/sort_unique.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
 #include "speedmatrix/engines/detail/engine.hpp"
@@ -84,10 +85,18 @@ void set_pending(Row& row, std::string reason = "The run ended before this measu
   row.pending = true;
 }
 
-/// Every context that has a prefill point or cells, in order.
+/// The plan's contexts and the further sizes of its prefill points, in order.
 inline std::vector<std::int64_t> all_contexts(const plan& p) {
   std::vector<std::int64_t> contexts = p.contexts;
   contexts.insert(contexts.end(), p.prefill_contexts->begin(), p.prefill_contexts->end());
+  sort_unique(contexts);
+  return contexts;
+}
+
+/// With that of any interference streams, which has no prefill point.
+inline std::vector<std::int64_t> measured_contexts(const plan& p) {
+  std::vector<std::int64_t> contexts = all_contexts(p);
+  if (p.interference && p.interference->streams) contexts.push_back(p.interference->streams->context);
   sort_unique(contexts);
   return contexts;
 }
@@ -109,8 +118,20 @@ class row_layout {
     return recipe.columns ? recipe.columns(settings_) : concurrency_columns(settings_);
   }
 
+  /// Those at which this load has cells.
+  std::vector<std::int64_t> contexts(const workload_recipe& recipe) const {
+    const interference_streams* own = own_streams(recipe);
+    return own != nullptr ? std::vector{own->context} : settings_.contexts;
+  }
+
+  bool has_row(const workload_recipe& recipe, std::int64_t context) const {
+    return std::ranges::binary_search(contexts(recipe), context);
+  }
+
   /// Whether a search picks this load's cells, and adds their rows as it goes.
-  bool is_searched(const workload_recipe& recipe) const { return settings_.search && !columns(recipe).empty(); }
+  bool is_searched(const workload_recipe& recipe) const {
+    return settings_.search && own_streams(recipe) == nullptr && !columns(recipe).empty();
+  }
 
   /// One for each size of injected prompt, and else just one.
   std::vector<load_search> searches(const workload_recipe& recipe, std::int64_t context) const {
@@ -161,7 +182,7 @@ class row_layout {
     for (const workload_recipe& recipe : recipes_) {
       if (is_searched(recipe)) continue;
       for (const decode_cell& column : columns(recipe)) {
-        for (const std::int64_t context : settings_.contexts) all.push_back(planned_cell(recipe, column, context));
+        for (const std::int64_t context : contexts(recipe)) all.push_back(planned_cell(recipe, column, context));
       }
     }
     std::ranges::sort(all, in_row_order);
@@ -171,6 +192,11 @@ class row_layout {
   }
 
  private:
+  const interference_streams* own_streams(const workload_recipe& recipe) const {
+    if (recipe.mode != load_mode::interference || !settings_.interference) return nullptr;
+    return value_if_set(settings_.interference->streams);
+  }
+
   std::optional<skip> why_skipped(const workload_recipe& recipe, const decode_cell& cell) const {
     // A trace skips single requests, and its context is that of those that are left.
     if (cell.speed_up && settings_.trace) {
@@ -178,9 +204,11 @@ class row_layout {
       return skip{cell_status::not_run, "No request of the trace both has tokens and fits the model."};
     }
     const int streams = recipe.runs_all_at_once ? std::max(cell.concurrency, 1) : 1;
-    const std::optional<skip> why = why_skipped(cell.context, streams);
+    const interference_streams* own = own_streams(recipe);
+    const int max_tokens = own != nullptr ? own->max_tokens : *settings_.max_tokens;
+    const std::optional<skip> why = detail::why_skipped(facts_, cell.context, max_tokens, streams);
     if (why || !cell.injected_tokens || !settings_.interference) return why;
-    return why_none_is_injected(facts_, cell, *settings_.max_tokens, settings_.interference->max_tokens);
+    return why_none_is_injected(facts_, cell, max_tokens, settings_.interference->max_tokens);
   }
 
   /// The highest concurrency up to `most` that is not skipped, or 0.

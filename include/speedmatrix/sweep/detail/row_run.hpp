@@ -44,9 +44,9 @@ class row_run {
     has_cells_ = std::ranges::count(settings().contexts, context_) > 0;
     const prefill_point* point = with_.record.point_of(context_);
     if (point != nullptr && point->pending) co_await prepare_prompt();
-    if (!has_cells_) co_return;
 
     for (const workload_recipe& recipe : with_.layout.recipes()) {
+      if (!with_.layout.has_row(recipe, context_)) continue;
       if (with_.layout.is_searched(recipe)) {
         std::vector<load_search> searches = with_.layout.searches(recipe, context_);
         for (load_search& loads : searches) co_await search(recipe, loads);

@@ -15,7 +15,9 @@
 #include "speedmatrix/sweep/detail/discovery.hpp"
 #include "speedmatrix/sweep/detail/negotiation.hpp"
 #include "speedmatrix/sweep/detail/planning.hpp"
+#include "speedmatrix/sweep/detail/presets.hpp"
 #include "speedmatrix/sweep/detail/recipe_rules.hpp"
+#include "speedmatrix/sweep/detail/recorded_turns.hpp"
 #include "speedmatrix/sweep/detail/resume.hpp"
 #include "speedmatrix/sweep/detail/row_layout.hpp"
 #include "speedmatrix/sweep/detail/row_run.hpp"
@@ -58,8 +60,8 @@ class sweep_run {
   }
 
  private:
-  std::vector<workload_recipe> all_recipes() const {
-    std::vector<workload_recipe> recipes = known_workloads(trace_);
+  std::vector<workload_recipe> all_recipes(recorded_conversations recorded = {}) const {
+    std::vector<workload_recipe> recipes = known_workloads(trace_, std::move(recorded));
     recipes.insert(recipes.end(), options_.workloads.begin(), options_.workloads.end());
     return recipes;
   }
@@ -91,13 +93,15 @@ class sweep_run {
     progress_.enter(sweep_phase::connecting);
     result<void> step = co_await discover(server_, record_, wanted_, options_);
     if (!step) co_return step;
+    if (wanted_.preset) fill_in_preset(wanted_.preset->kind);
     negotiation::propose(server_, wanted_);
 
     // Only the server can say how long conversations are, and they decide the plan. Otherwise the plan comes first,
     // so that one that is refused costs the server nothing.
     const bool has_conversations = !source_.conversations().empty();
     if (has_conversations) {
-      step = co_await negotiate();
+      if (wanted_.conversation) step = use_recorded_turns();
+      if (step) step = co_await negotiate();
       if (!step) co_return step;
       co_await take_context_from_conversations();
     }
@@ -106,6 +110,22 @@ class sweep_run {
     if (step && !has_conversations) step = co_await negotiate();
     record_.data.run.route = server_.requests.route();
     co_return step;
+  }
+
+  void fill_in_preset(preset_kind kind) {
+    const conversation_list& conversations = source_.conversations();
+    const std::optional<std::int64_t> length = server_.facts.info.model_length;
+    const bool sets_lengths = conversations.empty() && wanted_.contexts.empty() && !wanted_.prompt_lengths;
+    preset_filler(wanted_, length).fill({!conversations.empty(), conversations.sets_output_limits()});
+    if (const std::string note = preset_note(kind, length); sets_lengths && !note.empty()) record_.note(note);
+  }
+
+  result<void> use_recorded_turns() {
+    source_.conversations().split_into_turns();
+    if (source_.conversations().empty())
+      return error{error_kind::bad_input, "a conversation needs a user's text, and the prompts have none"};
+    recipes_ = all_recipes([this] { return take_recorded_turns(source_.conversations(), sizer_.bytes_a_token()); });
+    return {};
   }
 
   task<result<void>> negotiate() {
@@ -132,7 +152,8 @@ class sweep_run {
 
   void note_conversations() {
     const conversation_list& conversations = source_.conversations();
-    record_.note("Requests take the file's " + counted(conversations.size(), "conversation") +
+    record_.note((wanted_.conversation ? "Users take the file's " : "Requests take the file's ") +
+                 counted(conversations.size(), "conversation") +
                  " in turn, and each cell goes on where the last one stopped. The context is their median length" +
                  (wanted_.skip_prefill ? "." : ", and prefill is measured on generated text of that length."));
     for (const std::string& note : conversations.notes(wanted_.conversation.has_value())) record_.note(note);
@@ -148,7 +169,7 @@ class sweep_run {
   }
 
   task<> measure() {
-    const std::vector<std::int64_t> contexts = all_contexts(record_.settings());
+    const std::vector<std::int64_t> contexts = measured_contexts(record_.settings());
     const std::optional<std::int64_t> model_length = server_.facts.info.model_length;
     const work_left left = all_work_left();
     show_work_left(left, progress_.state);

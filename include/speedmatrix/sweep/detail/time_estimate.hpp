@@ -34,6 +34,8 @@ inline double load_seconds(const sweep_result& record, const decode_cell& cell) 
   const plan& p = record.run.settings;
   if (cell.speed_up && record.run.trace) return record.run.trace->capped_span_seconds / *cell.speed_up;
   const double injected = cell.injected_tokens ? 2 * expected_prefill_seconds(record, *cell.injected_tokens) : 0;
+  if (cell.injected_tokens && p.interference && p.interference->streams)
+    return injected + to_seconds(p.interference->streams->warmup + 2 * p.interference->pause);
   return injected + to_seconds(p.warmup + p.duration + (p.conversation ? p.conversation->think_time : nanoseconds{}));
 }
 
@@ -52,11 +54,11 @@ inline work_left estimate_row_work(const sweep_result& record, const row_layout&
 
   const auto point = std::ranges::find(record.prefill, context, &prefill_point::context);
   if (point != record.prefill.end() && point->pending) left = {1, p.prefill_samples * prefill};
-  if (!std::ranges::binary_search(p.contexts, context)) return left;
 
   const auto begin = std::ranges::lower_bound(record.decode, context, {}, &decode_cell::context);
   const std::span cells(begin, std::ranges::upper_bound(record.decode, context, {}, &decode_cell::context));
   for (const workload_recipe& recipe : layout.recipes()) {
+    if (!layout.has_row(recipe, context)) continue;
     if (layout.is_searched(recipe)) {
       const std::vector<load_search> searches = layout.searches(recipe, context);
       const auto tried = std::ranges::count_if(cells, [&](const decode_cell& cell) {
@@ -78,7 +80,7 @@ inline work_left estimate_row_work(const sweep_result& record, const row_layout&
 inline work_left estimate_work_left(const sweep_result& record, const row_layout& layout,
                                     std::optional<bool> caches_prompts, std::int64_t first_context) {
   work_left left;
-  for (const std::int64_t context : all_contexts(record.run.settings)) {
+  for (const std::int64_t context : measured_contexts(record.run.settings)) {
     if (context >= first_context) left = left + estimate_row_work(record, layout, caches_prompts, context);
   }
   return left;

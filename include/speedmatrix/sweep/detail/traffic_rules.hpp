@@ -46,6 +46,8 @@ inline void check_traffic(const plan& p, plan_rules& rules) {
   rules.require(p.prefix_groups == 1 || p.shared_prefix > 0, "prefix groups need a shared prefix");
   rules.require(!p.open_loop || p.open_loop->arrival == arrival_process::poisson || p.open_loop->burstiness == 1,
                 "constant arrivals can't have a burstiness");
+  rules.require(!p.prompts || p.prompts->conversations.empty() || (!p.prompt_lengths && p.shared_prefix == 0),
+                "conversations from a file are sent whole, so they can't be given prompt lengths or a shared prefix");
   if (!p.trace) return;
   rules.require(!p.sustained && !p.burst && !p.open_loop && !p.conversation && !p.interference,
                 "a trace goes with no other load, so the sustained one must be off too");
