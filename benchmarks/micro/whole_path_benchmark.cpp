@@ -88,8 +88,8 @@ void measure_replies(benchmark::State& state, server_shape shape, std::size_t st
   replay_transport link;
   detail::endpoint server(link);
   server.kind = std::make_unique<detail::engine>();
-  auto load = std::make_unique<detail::sustained_workload>(static_cast<int>(streams), nanoseconds{},
-                                                           std::chrono::hours(24), std::nullopt);
+  auto load = std::make_unique<detail::sustained_workload>(
+      static_cast<int>(streams), detail::sustained_timing{.duration = std::chrono::hours(24)});
   const auto prompt = [](const request_spec&, std::size_t, int) { return detail::encoded_prompt{{R"("Go on.")"}}; };
   detail::load_run run(server, std::move(load), {.max_tokens = static_cast<int>(tokens)}, prompt, true);
   run.start();

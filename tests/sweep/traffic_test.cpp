@@ -51,8 +51,8 @@ TEST_F(traffic, a_turn_sends_the_history_and_the_real_reply_after_the_think_time
   };
   measure(chat_plan(1, {.turns = distribution::fixed(3), .think_time = 300ms}, 2));
 
-  const auto second =
-      std::ranges::find_if(server.completions, [](auto& sent) { return sent.body["messages"].size() > 1; });
+  const auto second = std::ranges::find_if(
+      server.completions, [](auto& sent) { return sent.max_tokens == 2 && sent.body["messages"].size() > 1; });
   ASSERT_GE(server.completions.end() - second, 3);
   const json& messages = second[1].body["messages"];
   const std::string number = std::to_string(second - server.completions.begin() + 1);
@@ -76,7 +76,7 @@ TEST_F(traffic, users_are_spread_over_the_turns_and_the_cycle) {
   plan wanted = chat_plan(8, {.turns = distribution::fixed(4), .think_time = 8s});
   wanted.duration = 8200ms;
   const decode_cell cell = measure(wanted);
-  EXPECT_THAT(cell.warnings, IsEmpty());
+  EXPECT_THAT(warning_codes(cell), ElementsAre("prompt_length"));  // The mock counts only the last message.
   EXPECT_EQ(cell.first_turn_ttft_ms, 150);
   EXPECT_EQ(cell.later_turn_ttft_ms, 50);
   ASSERT_EQ(cell.turns.size(), 4U);

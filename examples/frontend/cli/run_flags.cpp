@@ -174,9 +174,14 @@ flag_group host_group(run_request& request) {
 std::vector<flag_group> run_flag_groups(run_flags& flags) {
   run_request& request = flags.request;
   std::vector<flag_group> groups{
-      server_group(flags),   {.title = help_section::matrix}, {.title = help_section::workload},
-      output_group(request), connection_group(flags),         requests_group(flags),
-      trace_group(flags),    added_burst_group(flags)};
+      server_group(flags),
+      {help_section::matrix, {{"--quick", "", "A small matrix that takes about two minutes", sets(flags.quick, true)}}},
+      {.title = help_section::workload},
+      output_group(request),
+      connection_group(flags),
+      requests_group(flags),
+      trace_group(flags),
+      added_burst_group(flags)};
   add_plan_flags(request.settings, groups);
   groups.insert(groups.end(),
                 {capacity_group(flags), facts_group(request), host_group(request), llm_inference_bench_flags(flags)});

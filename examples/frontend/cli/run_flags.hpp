@@ -23,6 +23,7 @@ struct run_flags {
   run_request request{};  ///< Starts as the program's defaults.
 
   bool simulate{false};
+  bool quick{false};
   std::string host{};
   std::optional<int> port{};
   std::string api_key_file{};

@@ -8,6 +8,7 @@
 #include "frontend/commands/report_files.hpp"
 #include "frontend/commands/report_text.hpp"
 #include "frontend/host/files.hpp"
+#include "frontend/run/quick_plan.hpp"
 #include "frontend/run/trace_input.hpp"
 #include "speedmatrix/core/detail/decode_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
@@ -137,7 +138,7 @@ result<void> find_capacity(run_flags& flags, const given_flags& /*given*/) {
 result<run_request> make_run_request(run_flags flags, const given_flags& given) {
   if (!given.contains("--format")) flags.request.format = chosen_format({}, {});
   if (const auto known = check_report_format(flags.request.format); !known) return known.error();
-  for (const auto step : {choose_server, find_api_key, choose_loads, add_mixed_test, override_preset,
+  for (const auto step : {choose_server, find_api_key, choose_loads, apply_quick, add_mixed_test, override_preset,
                           drop_recorded_answers, protect_inputs, check_output_name, find_capacity, read_trace_input}) {
     if (const result<void> done = step(flags, given); !done) return done.error();
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -67,7 +68,9 @@ result<void> read_trace_input(run_flags& flags, const given_flags& given) {
   }
   plan& settings = flags.request.settings;
   trace_plan replay = settings.trace.value_or(trace_plan{});
+  if (flags.quick) replay.duration = std::chrono::minutes(1);
   if (given.contains("--duration")) replay.duration = settings.duration;
+  if (settings.search && !given.contains("--speed-up")) replay.speed_ups = {1, 1024};
   if (settings.open_loop) replay.max_in_flight = settings.open_loop->max_in_flight;
 
   result<request_trace> recording =

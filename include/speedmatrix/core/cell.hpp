@@ -123,7 +123,7 @@ struct decode_cell {
 
   std::optional<std::int64_t> prompt_tokens{};     ///< As the server counted them.
   std::optional<double> cache_hit_share{};         ///< Of prompt tokens, as the server reported it.
-  std::optional<std::int64_t> waiting_requests{};  ///< Open loop: with no token yet when the window closed.
+  std::optional<std::int64_t> waiting_requests{};  ///< With no token yet when the window closed.
 
   std::optional<double> slo_share{};  ///< Of requests, those that met the service target.
   std::optional<double> goodput_tokens_per_second{};
@@ -168,6 +168,10 @@ struct decode_cell {
   /// For a trace or interference, beside `slice_tokens_per_second`. In interference, both count injected prompts too.
   std::vector<double> slice_arrivals_per_second{};
   std::vector<double> slice_requests_in_flight{};  ///< The mean number that were due and had not ended.
+
+  /// An estimate over whole replies and restarts, where the window's total is over 10% from it.
+  std::optional<double> long_run_tokens_per_second{};
+  std::optional<double> average_waiting_requests{};  ///< For a first token, where a queue is allowed or users converse.
 
   std::optional<bool> slo_met{};  ///< Empty without a service target, and where the cell could not test it.
 

@@ -212,6 +212,10 @@ struct plan {
   std::optional<interference_plan> interference{};
   std::optional<workload_preset> preset{};
 
+  /// Start a sustained cell's streams spread through their replies. Its window may then last up to three durations.
+  bool stagger{false};
+  bool allow_queueing{false};  ///< Measure a concurrency above the server's running limit too.
+
   /// Measure the whole plan in so many rounds, with fresh prompts. Each row then holds the means over its rounds.
   std::optional<int> repeat{};
 

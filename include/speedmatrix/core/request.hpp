@@ -48,6 +48,8 @@ struct request_spec {
   /// It disturbs the cell's own requests: it is in none of their figures, and gives those of interference.
   bool injected{false};
   std::uint32_t tag{0};  ///< Yours, to know its result by.
+  /// Adds so many tokens of new text to a generated prompt, as if its reply had already come that far.
+  int reply_so_far{0};
 };
 
 enum class request_outcome : std::uint8_t {

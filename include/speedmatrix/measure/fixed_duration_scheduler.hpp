@@ -33,15 +33,16 @@ class fixed_duration_scheduler {
  public:
   /// Throws std::invalid_argument unless concurrency and times are positive; the warm-up may be zero.
   explicit fixed_duration_scheduler(const scheduler_options& options)
-      : dispatcher_(std::make_unique<detail::sustained_workload>(options.concurrency, options.warmup, options.duration,
-                                                                 options.precision),
-                    {.stall_timeout = options.stall_timeout,
-                     .first_token_timeout = options.first_token_timeout,
-                     .max_tokens = options.expected_tokens > 0 ? options.expected_tokens : std::nullopt,
-                     .replies_fill_limit = options.expected_tokens > 0,
-                     .counting = {.tokens_per_event = options.tokens_per_event, .text_is_whole = false},
-                     .slo = options.slo,
-                     .limit_was_sent = false}) {
+      : dispatcher_(
+            std::make_unique<detail::sustained_workload>(
+                options.concurrency, detail::sustained_timing{options.warmup, options.duration, options.precision}),
+            {.stall_timeout = options.stall_timeout,
+             .first_token_timeout = options.first_token_timeout,
+             .max_tokens = options.expected_tokens > 0 ? options.expected_tokens : std::nullopt,
+             .replies_fill_limit = options.expected_tokens > 0,
+             .counting = {.tokens_per_event = options.tokens_per_event, .text_is_whole = false},
+             .slo = options.slo,
+             .limit_was_sent = false}) {
     if (options.warmup < nanoseconds{} ||
         std::min({options.duration, options.stall_timeout, options.first_token_timeout}) <= nanoseconds{}) {
       throw std::invalid_argument("a scheduler needs a positive duration and time limits");

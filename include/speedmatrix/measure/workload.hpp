@@ -31,6 +31,8 @@ struct load_shape {
   bool timeline{false};          ///< Keep the arrivals and the requests in flight for each slice of the window.
   /// Its longest prompt, where that is longer than the context. The wait for a first token allows for it.
   std::int64_t longest_prompt{0};
+  bool restarts_together{false};  ///< Equal replies that start at once. The cell then has an estimate for the long run.
+  bool queues{false};             ///< It has more streams than the server runs, on purpose.
 };
 
 /// What a workload can do. It is valid only during the call that it is passed to.
@@ -98,6 +100,7 @@ struct workload_setup {
   const plan& settings;                        ///< With the contexts and the output limit filled in.
   const decode_cell& cell;                     ///< Its context, and its concurrency or rate.
   std::optional<std::int64_t> model_length{};  ///< The most tokens that the server takes in a prompt and its reply.
+  std::optional<int> running_limit{};
 };
 
 /// A kind of load: its name, its cells, and a new workload for each time that one is measured.

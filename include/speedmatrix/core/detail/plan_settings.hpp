@@ -279,6 +279,12 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
   add(p.preset, as_preset{}, {.key = "preset", .name = "workload", .shapes_figures = false},
       {help_section::workload, "--workload", "chat|rag|agent", "Typical traffic; other flags override its parts",
        flag_rules{.excludes = "--trace", .why = "a trace sets its own times, lengths and prefixes"}});
+  add(p.stagger, as_switch{}, {"stagger", "stagger"},
+      {help_section::matrix, "--stagger", "", "Spread the streams through their replies",
+       flag_rules{.excludes = "--rate --request-count --turns --interference --trace --prefill-only",
+                  .why = sustained_only}});
+  add(p.allow_queueing, as_switch{}, {"allow_queueing", "allow queueing"},
+      {help_section::requests, "--allow-queueing", "", "Also measure above the server's running limit"});
 }
 
 /// A record with one of the lists above.

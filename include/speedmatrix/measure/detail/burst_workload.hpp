@@ -14,8 +14,9 @@ namespace speedmatrix::detail {
 /// A fixed number of requests, after the warm-up ones have all ended. The window runs from first send to last token.
 class burst_workload final : public workload {
  public:
-  burst_workload(int streams, int warmup_requests, int requests, const plan_requests& source = {})
-      : workload({.streams = streams, .requests = requests, .warm_plan_prompts = !source.makes_prompts()}),
+  burst_workload(int streams, int warmup_requests, int requests, const plan_requests& source = {}, bool queues = false)
+      : workload(
+            {.streams = streams, .requests = requests, .warm_plan_prompts = !source.makes_prompts(), .queues = queues}),
         source_(source),
         warmups_(warmup_requests) {}
 
@@ -54,7 +55,7 @@ inline workload_recipe burst_recipe() {
     const int streams = setup.cell.concurrency;
     return std::make_unique<burst_workload>(streams, burst.warmup_requests.value_or(streams),
                                             burst.requests.value_or(burst.requests_per_stream * streams),
-                                            plan_requests(setup));
+                                            plan_requests(setup), streams > setup.running_limit.value_or(streams));
   };
   return {std::string(load_mode::burst), make,
           [](const plan& p) { return concurrency_columns(p, p.burst.has_value()); }};

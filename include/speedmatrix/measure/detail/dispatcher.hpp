@@ -189,6 +189,7 @@ class dispatcher : load_control {
     request.outcome = request_outcome::cancelled;
     refused_in_a_row_ = 0;
     end_wait(request, at);
+    limits_.on_first_token(request);
     log_.most_decoding = std::max(log_.most_decoding, decoding());
     workload_->on_first_token(result_on(stream), *this);
     needs_update_ = true;  // Not from here: the meter is still in the middle of this event.
@@ -296,7 +297,7 @@ class dispatcher : load_control {
 
   time_point earliest_deadline() const {
     const time_window& window = log_.window;
-    time_point deadline = std::min(limits_.next_deadline(log_, meter_), streams_.next_rest_end());
+    time_point deadline = std::min(limits_.next_deadline(log_), streams_.next_rest_end());
     const auto consider = [&deadline](time_point at) { deadline = std::min(deadline, at); };
     if (phase_ == scheduler_phase::finishing) return std::min(deadline, window.end + log_.shape.grace);
     consider(schedule_.next_due());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -22,6 +23,8 @@ class limit_watch {
 
   stall_clock clock;
 
+  void on_first_token(const request_record& request) { latest_answered_ = std::max(latest_answered_, request.sent); }
+
   void on_request_ended(const request_record& request) {
     if (request.measured()) first_end_ = std::min(first_end_, request.ended);
     if (request.reply.gaps >= 8) latest_decoded_ = std::max(latest_decoded_, request.reply.whole.first);
@@ -36,7 +39,8 @@ class limit_watch {
   std::optional<early_end> late_first_token(const load_log& log, const token_meter& meter, int decoding,
                                             time_point now) {
     while (oldest_ < log.requests.size() && log.requests[oldest_].outcome != request_outcome::unanswered) ++oldest_;
-    if (now < first_token_deadline(log, meter)) return std::nullopt;
+    if (oldest_may_be_queued(log)) queued_until_ = meter.last_token();
+    if (now < first_token_deadline(log)) return std::nullopt;
     const std::string wait = " no first token within " + seconds_text(log.options.first_token_timeout);
     if (decoding == 0) return early_end{.reason = "A request got" + wait + '.'};
     if (had_room_for_oldest(log))
@@ -50,6 +54,7 @@ class limit_watch {
   std::optional<early_end> late_window(const load_log& log, time_point now) const {
     if (log.window.has_start() || now <= first_end_ || now - first_end_ <= log.options.first_token_timeout)
       return std::nullopt;
+    if (log.options.allows_queue && log.errors.failed == 0) return std::nullopt;
     std::string reason = "Requests had been ending for " + seconds_text(log.options.first_token_timeout) +
                          ", and the load had still not opened its window.";
     const auto failed = std::ranges::find_if(log.requests, &request_record::failed);
@@ -73,20 +78,25 @@ class limit_watch {
   }
 
   /// When to ask about first tokens and stalls again.
-  time_point next_deadline(const load_log& log, const token_meter& meter) const {
-    return std::min(first_token_deadline(log, meter), clock.when(next_look_));
+  time_point next_deadline(const load_log& log) const {
+    return std::min(first_token_deadline(log), clock.when(next_look_));
   }
 
  private:
-  /// An open load reports a long wait and goes on, if the end of its window or of its requests bounds that wait.
-  /// In the second case, the limit counts from the server's last sign of life.
-  time_point first_token_deadline(const load_log& log, const token_meter& meter) const {
+  /// An open load reports a long wait and goes on, if the end of its window bounds that wait.
+  time_point first_token_deadline(const load_log& log) const {
     if (log.shape.open && log.window.has_end()) return time_point::max();
     const bool watched = oldest_ < log.requests.size() && log.requests[oldest_].started();
     if (!watched) return time_point::max();
-    const time_point sent = log.requests[oldest_].sent;
-    const bool may_queue = log.shape.open && log.shape.requests;
-    return (may_queue ? std::max(sent, meter.last_token()) : sent) + log.options.first_token_timeout;
+    return std::max(log.requests[oldest_].sent, queued_until_) + log.options.first_token_timeout;
+  }
+
+  /// Then its limit counts from the server's latest token. An open load of so many requests ends by itself. Any other
+  /// would wait for ever for a request that is lost, but then a later one overtakes it.
+  bool oldest_may_be_queued(const load_log& log) const {
+    if (log.shape.open && log.shape.requests) return true;
+    return log.options.allows_queue && oldest_ < log.requests.size() &&
+           latest_answered_ <= log.requests[oldest_].sent + std::chrono::seconds(2);
   }
 
   /// The server has run every stream at once, or has answered a later request in its place. Requests of the opening
@@ -98,6 +108,8 @@ class limit_watch {
   }
 
   nanoseconds stall_limit_;
+  time_point latest_answered_{time_point::min()};  ///< When it was sent.
+  time_point queued_until_{time_point::min()};
   time_point first_end_{time_point::max()};
   time_point latest_decoded_{time_point::min()};  ///< The first token of the latest reply that has come and gone.
   nanoseconds next_look_;                         ///< On the stall clock. Nothing can have stalled before it.

@@ -40,7 +40,7 @@ inline bool replies_would_overlap(const load_log& log) {
 inline std::optional<finding> check_streams_filled(const cell_evidence& evidence, const decode_cell& cell) {
   const load_log& log = evidence.log;
   const std::vector<gauge_sample>& gauges = evidence.server.gauges;
-  if (log.shape.open) return std::nullopt;
+  if (log.shape.open || log.shape.queues) return std::nullopt;
   if (in_most_samples(gauges, [](const gauge_sample& sample) { return sample.queued > 0.0; })) {
     return finding{"under_filled", "For most of the window the server had a queue: typically " +
                                        typical(gauges, &gauge_sample::running) + " running and " +

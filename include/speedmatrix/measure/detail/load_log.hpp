@@ -90,6 +90,7 @@ struct load_options {
   std::int64_t plan_prompt_tokens{0};  ///< The prompt of a request that names none, where its length is known.
   bool limit_was_sent{true};           ///< If not, `max_tokens` is only the length that is expected.
   bool skips_long_prompts{false};  ///< A request that the server refuses for its length is skipped, and is no error.
+  bool allows_queue{false};        ///< A request may wait for as long as the server works on those before it.
 };
 
 /// Why a load ended before its time.

@@ -47,12 +47,23 @@ class plan_requests {
   /// If not, its prompts are the plan's own, which a cell warms.
   bool makes_prompts() const { return prompt_lengths_ || shared_prefix_ > 0; }
 
+  bool draws_output_limits() const { return output_lengths_ && output_lengths_->spread > 0; }
+
   /// The most that a prompt and its reply may have together.
   std::int64_t room() const { return room_; }
 
   request_spec next() {
     if (makes_prompts()) return next_cold();
     return {.max_tokens = output_lengths_ ? std::optional(output_limit(room_ - context_)) : std::nullopt};
+  }
+
+  /// The next request, as it would stand with this fraction of its reply made.
+  request_spec next_under_way(double fraction) {
+    request_spec request = next();
+    const int limit = request.max_tokens.value_or(max_tokens_);
+    request.reply_so_far = static_cast<int>(fraction * limit);
+    request.max_tokens = limit - request.reply_so_far;
+    return request;
   }
 
   /// With a prompt that, after any shared prefix, no other request has.

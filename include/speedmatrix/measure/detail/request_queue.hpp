@@ -60,8 +60,8 @@ class request_queue {
   };
 
   void add(std::size_t id, request_spec request) {
-    const bool is_plain =
-        request.prompt.empty() && !request.messages && !request.affinity && !request.keep_reply && !request.fields;
+    const bool is_plain = request.prompt.empty() && !request.messages && !request.affinity && !request.keep_reply &&
+                          !request.fields && request.reply_so_far == 0;
     waiting_.push_back({id, is_plain ? nullptr : std::make_unique<request_spec>(std::move(request))});
   }
 

@@ -13,6 +13,7 @@
 #include "speedmatrix/measure/detail/evidence.hpp"
 #include "speedmatrix/measure/detail/goodput.hpp"
 #include "speedmatrix/measure/detail/load_log.hpp"
+#include "speedmatrix/measure/detail/long_run.hpp"
 #include "speedmatrix/measure/detail/rate_slices.hpp"
 #include "speedmatrix/measure/detail/request_speed.hpp"
 #include "speedmatrix/measure/detail/request_times.hpp"
@@ -68,6 +69,20 @@ inline void add_arrivals(const load_log& log, decode_cell& cell) {
       log.requests, [&](const request_record& request) { return log.window.contains(request.due); });
   cell.arrivals_per_second = static_cast<double>(arrivals) / to_seconds(log.window.length());
   cell.waiting_requests = open_at(log, log.window.end, end_of_wait);
+}
+
+inline void add_queue(const load_log& log, decode_cell& cell) {
+  double seconds = 0;
+  for (const request_record& request : log.requests)
+    seconds += to_seconds(overlap(log.window, {request.due, end_of_wait(request)}));
+  cell.average_waiting_requests = seconds / to_seconds(log.window.length());
+  cell.waiting_requests = open_at(log, log.window.end, end_of_wait);
+}
+
+/// Only where it is over 10% from the window's own.
+inline void add_long_run_rate(const load_log& log, decode_cell& cell) {
+  const std::optional<double> rate = long_run_rate(log, cell);
+  if (rate && std::abs(*cell.total_tokens_per_second / *rate - 1) > 0.1) cell.long_run_tokens_per_second = rate;
 }
 
 inline void add_ttft(const load_log& log, decode_cell& cell) {
@@ -167,6 +182,8 @@ inline decode_cell summarize(const cell_evidence& evidence, decode_cell cell) {
   add_token_gaps(log.tallies, cell);
   add_turns(log, cell);
   add_interference(log, cell);
+  add_long_run_rate(log, cell);
+  if (log.options.allows_queue) add_queue(log, cell);
   if (log.shape.timeline) add_timeline(log, cell);
   if (log.shape.open) add_arrivals(log, cell);
   if (log.options.slo) add_goodput(log, scale, cell);

@@ -135,6 +135,8 @@ void visit_fields(record_of<decode_cell> auto& cell, auto& field) {
   field("decode_share_during_prefill", cell.decode_share_during_prefill);
   field("slice_arrivals_per_second", cell.slice_arrivals_per_second);
   field("slice_requests_in_flight", cell.slice_requests_in_flight);
+  field("long_run_tokens_per_second", cell.long_run_tokens_per_second);
+  field("average_waiting_requests", cell.average_waiting_requests);
   field("slo_met", cell.slo_met);
   field("repeats", cell.repeats);
   field("repeat_tokens_per_second", cell.repeat_tokens_per_second);

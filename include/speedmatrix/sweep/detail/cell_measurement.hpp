@@ -80,6 +80,11 @@ class cell_measurement {
                                               : judge_with_conversations(evidence, std::move(planned));
     if (cell.status != cell_status::valid) co_return cell;
     warn_of_wrong_lengths(cell);
+    if (cell.long_run_tokens_per_second) {
+      record_.note(
+          "Streams that start together restart together, and a window sees only a part of that cycle. Some totals are "
+          "over 10% from their estimate for the long run, which --stagger measures.");
+    }
     cache_hits hits(server_, record_, log(), prompts_);
     if (counts_hits && !cell.cache_hit_share) {
       const server_load after = co_await gauges.look();
@@ -120,7 +125,8 @@ class cell_measurement {
             .slo = settings_.slo,
             .max_errors = settings_.max_errors,
             .plan_prompt_tokens = conversations_.empty() ? row_.prompt.context : 0,
-            .skips_long_prompts = lengths_vary || !conversations_.empty()};
+            .skips_long_prompts = lengths_vary || !conversations_.empty(),
+            .allows_queue = settings_.allow_queueing || shape_.pauses};
   }
 
   void warn_of_wrong_lengths(decode_cell& cell) const {
@@ -162,7 +168,7 @@ class cell_measurement {
   bool may_send_segments(const decode_cell& cell) const {
     const bool is_plain =
         cell.mode == load_mode::sustained || cell.mode == load_mode::burst || cell.mode == load_mode::open_loop;
-    return !is_plain || settings_.prompt_lengths || settings_.shared_prefix > 0;
+    return !is_plain || settings_.prompt_lengths || settings_.shared_prefix > 0 || settings_.stagger;
   }
 
   /// It also makes the filler, for which no window should wait.

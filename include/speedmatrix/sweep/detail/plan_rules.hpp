@@ -34,6 +34,10 @@ inline void check_loads(const plan& p, plan_rules& rules) {
 }
 
 inline void check_targets(const plan& p, plan_rules& rules) {
+  if (p.stagger) {
+    rules.require(p.sustained, "only sustained cells can be staggered, and the plan has none");
+    rules.require(!p.precision, "a staggered window must hold whole restarts, so a precision can't end it early");
+  }
   if (p.precision) rules.require(p.sustained, "a precision ends only sustained cells early, and the plan has none");
   if (p.slo) rules.require(sets_a_limit(*p.slo), "a service target needs a limit, such as a TTFT or a speed");
   if (p.search) {

@@ -31,9 +31,10 @@ struct row_text {
     closing.append_turned(out, 0);
   }
 
-  encoded_prompt prompt(std::uint64_t tag, std::size_t entry = 0) const {
+  encoded_prompt prompt(std::uint64_t tag, std::size_t entry = 0, const http_body& tail = {}) const {
     http_body out("\"");
     append_to(out, tag, entry);
+    out.append(tail);
     out.append("\"");
     return {std::move(out)};
   }

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "speedmatrix/core/detail/random.hpp"
 #include "speedmatrix/core/request.hpp"
@@ -58,6 +59,8 @@ class prompt_store {
     encoded_prompt prompt;
     if (spec.messages) {
       prompt = encoded_conversation(spec.messages);
+    } else if (spec.reply_so_far > 0 && conversations.empty()) {
+      prompt = prompt_under_way(spec, request, stream);
     } else if (!spec.prompt.empty()) {
       prompt = encode(spec.prompt);
       sent_[request] = ideal_.add(spec.prompt, cell_tag_, log, number);
@@ -69,7 +72,7 @@ class prompt_store {
       prompt = conversations.at(conversations_.back().turn).encoded();
     }
     has_injected_ = has_injected_ || spec.injected;
-    if (spec.injected) return prompt;
+    if (spec.injected || spec.reply_so_far > 0) return prompt;
     const prompt_history history = history_of(spec, sent_[request], stream);
     history_ = history_.value_or(history) == history ? history : prompt_history::unknown;
     has_own_prompts_ = has_own_prompts_ || spec.messages || !spec.prompt.empty();
@@ -78,11 +81,11 @@ class prompt_store {
 
   encoded_prompt encode(std::span<const prompt_segment> segments) const { return text().encode(segments, cell_tag_); }
 
-  encoded_prompt plan_prompt(std::size_t request, int stream) const {
+  encoded_prompt plan_prompt(std::size_t request, int stream, const http_body& tail = {}) const {
     const std::uint64_t id = plan_segments(request, stream).front().id;
-    if (id == 0) return row_.text.prompt(plan_scope());
+    if (id == 0) return row_.text.prompt(plan_scope(), 0, tail);
     return row_.text.prompt(random_source(plan_scope() + id).next(),
-                            row_.text.body.word_start(random_source(id).next()));
+                            row_.text.body.word_start(random_source(id).next()), tail);
   }
 
   segment_text text() const { return {source_.filler(), source_.costs.value_or(token_costs{}), chat_}; }
@@ -97,6 +100,15 @@ class prompt_store {
 
  private:
   std::uint64_t plan_scope() const { return variety_ == variety::by_request ? ~cell_tag_ : row_.tag; }
+
+  /// Its new text is a little short, so that a misjudged length can't take it past the model's.
+  encoded_prompt prompt_under_way(const request_spec& spec, std::size_t request, int stream) const {
+    const prompt_segment so_far{.id = ~std::uint64_t{request}, .tokens = spec.reply_so_far - spec.reply_so_far / 50};
+    if (spec.prompt.empty()) return plan_prompt(request, stream, text().bare(so_far));
+    std::vector<prompt_segment> segments = spec.prompt;
+    segments.push_back(so_far);
+    return encode(segments);
+  }
 
   /// A stream keeps its prompt through the row, so a wider cell has only its new streams' to prefill.
   std::array<prompt_segment, 1> plan_segments(std::size_t request, int stream) const {

@@ -203,7 +203,8 @@ class row_layout {
       if (cell.context > 0) return std::nullopt;
       return skip{cell_status::not_run, "No request of the trace both has tokens and fits the model."};
     }
-    const int streams = recipe.runs_all_at_once ? std::max(cell.concurrency, 1) : 1;
+    int streams = recipe.runs_all_at_once ? std::max(cell.concurrency, 1) : 1;
+    if (settings_.allow_queueing) streams = std::min(streams, facts_.info.running_limit.value_or(streams));
     const interference_streams* own = own_streams(recipe);
     const int max_tokens = own != nullptr ? own->max_tokens : *settings_.max_tokens;
     const std::optional<skip> why = detail::why_skipped(facts_, cell.context, max_tokens, streams);

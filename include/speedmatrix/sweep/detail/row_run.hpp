@@ -151,7 +151,7 @@ class row_run {
   }
 
   workload_setup setup_for(const decode_cell& cell) const {
-    return {settings(), cell, longest_request(with_.server.facts)};
+    return {settings(), cell, longest_request(with_.server.facts), with_.server.facts.info.running_limit};
   }
 
   /// A resumed run retraces the same steps.

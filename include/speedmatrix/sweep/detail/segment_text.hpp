@@ -61,6 +61,13 @@ class segment_text {
     return {std::move(out), as_messages};
   }
 
+  /// A generated segment's text alone, to follow another.
+  http_body bare(const prompt_segment& segment) const {
+    http_body out;
+    append_filler(out, segment.id, static_cast<double>(segment.tokens));
+    return out;
+  }
+
  private:
   static std::string message_start(message_role role) {
     constexpr std::array<std::string_view, 3> names{"system", "user", "assistant"};
