@@ -13,8 +13,8 @@ from typing import Any
 from harness import BIN, QUICK, ProgramTest
 
 KEYS = """mode context concurrency request_rate speed_up injected_tokens stream conversation turn round replica warmup
-due_s sent_s first_token_s last_token_s ttft_ms longest_gap_ms prompt_tokens cached_tokens max_tokens output_tokens
-window_tokens outcome finish_reason error simulated"""
+injected due_s sent_s first_token_s last_token_s ttft_ms longest_gap_ms prompt_tokens cached_tokens max_tokens
+output_tokens window_tokens outcome finish_reason error simulated"""
 SIMULATED = "speedmatrix run --simulate --contexts 1k --concurrency 1,4 --duration 2 --warmup 0.5 --max-tokens 100"
 FILES = "--output r.json --requests-output q.jsonl"
 
@@ -87,6 +87,22 @@ class RequestsOutputTest(ProgramTest):
             (self.folder / "q.jsonl").write_text(text, encoding="utf-8", newline="")
             self.call(f"{SIMULATED} {FILES} --resume")
             self.assertCountEqual(self.text().lstrip("\ufeff").splitlines(), whole.splitlines())
+
+    def test_resuming_rounds_keeps_the_finished_ones_and_writes_no_line_twice(self) -> None:
+        run = f"speedmatrix run --simulate {QUICK} {FILES}"
+        self.call(f"{run} --repeat 2")
+        killed = self.result()
+        self.assertIn("[6/6] after round 3", self.call(f"{run} --repeat 3 --overwrite")[1])
+        whole = [(record["concurrency"], record["round"]) for record in self.records()]
+        # The lines of the third round are on the disk, and its rows are not.
+        (self.folder / "r.json").write_text(json.dumps(killed))
+        self.assertIn("[2/2] after round 3", self.call(f"{run} --repeat 3 --resume")[1])
+        self.assertEqual([(record["concurrency"], record["round"]) for record in self.records()], whole)
+        tokens = [0, 0, 0]
+        for record in self.records():
+            tokens[record["round"]] += record["window_tokens"] if record["concurrency"] == 1 else 0
+        self.assertEqual(tokens, [each["output_tokens"] for each in self.result()["decode"][0]["rounds"]])
+        self.assertIn("number of repeats was", self.refusal(f"{run} --resume"))
 
     def test_resuming_never_drops_or_adopts_the_lines_of_another_run(self) -> None:
         search = f"{SIMULATED} --slo ttft=1s --search {FILES}"

@@ -40,9 +40,9 @@ TEST(RequestFile, ALineHasEveryKeyAndCountsTimeFromTheWindow) {
 TEST(RequestFile, AnyErrorStaysOneLineOfJsonThatNamesItsRow) {
   const std::string line = write_request({.error = "two\nlines \" \xFF"}, open_row, {}, true);
   EXPECT_EQ(line.find('\n'), line.size() - 1);
-  EXPECT_EQ(detail::row_of_request_line(line)->key(), open_row.key());
+  EXPECT_EQ(detail::row_of_request_line(line)->cell.key(), open_row.key());
   for (const char* other : {"", "[]", "7", R"({"mode":"burst","context":1})", R"({"outcome":"failed"})"})
-    EXPECT_EQ(detail::row_of_request_line(other), std::nullopt) << other;
+    EXPECT_FALSE(detail::row_of_request_line(other)) << other;
 }
 
 }  // namespace speedmatrix::request_file_test

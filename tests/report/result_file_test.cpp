@@ -59,6 +59,17 @@ TEST(ErrorBudgetFile, LosesNoValueOnTheWayInAndOut) {
   expect_within(nlohmann::json::parse(text), nlohmann::json::parse(write_result(measured)));
 }
 
+TEST(RepeatsFile, LosesNoValueOnTheWayInAndOut) {
+  const std::string text = data_text("repeats.json");
+  const sweep_result measured = read_result(text).value();
+  expect_within(nlohmann::json::parse(text), nlohmann::json::parse(write_result(measured)));
+  EXPECT_EQ(measured.run.settings.slo, (service_target{.tpot = 50ms, .gap = 500ms, .e2e = 30s}));
+  const decode_cell& cell = measured.decode.at(0);
+  EXPECT_EQ(detail::pooled_row(cell.rounds, measured.run.settings.slo).ttft_ms, cell.ttft_ms);
+  EXPECT_EQ(read_result(R"({"format_version": 1, "decode": [)" + detail::compact_cell(cell) + "]}")->decode.at(0),
+            cell);
+}
+
 TEST(VersionOneFile, MeansWhatItMeant) {
   const sweep_result measured = rich_result();
   const plan expected{.model = "example",

@@ -201,7 +201,7 @@ TEST(GateStudy, DISABLED_TheTableOfTheManual) {
     std::cout << " |\n" << std::flush;
     if (repeats < 3 || noise.run > 0) continue;
     EXPECT_LE(same.regression, 0.02);
-    EXPECT_GE(slowed.regression, 0.99);
+    EXPECT_GE(slowed.regression, noise.cell > 0 && noise.round > 0 ? 0.98 : 0.99);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "frontend/display/progress_text.hpp"
+#include "speedmatrix/core/detail/rounds.hpp"
 #include "speedmatrix/core/detail/settings.hpp"
 #include "speedmatrix/report/detail/setup_facts.hpp"
 
@@ -139,7 +140,7 @@ std::string skipped_entry(const sweep_result& planned, cell_status status) {
 
 std::string work_entries(const sweep_result& planned, nanoseconds expected_time) {
   const auto count = [](const auto& rows, auto wanted) { return std::count_if(rows.begin(), rows.end(), wanted); };
-  const auto pending = [](const auto& row) { return row.pending; };
+  const auto pending = [&](const auto& row) { return detail::rounds_left(row, planned.run.settings) > 0; };
   const auto kept = [](const auto& row) {
     return row.status == cell_status::valid || row.status == cell_status::looped;
   };
@@ -153,7 +154,8 @@ std::string work_entries(const sweep_result& planned, nanoseconds expected_time)
   const char* remark = detail::is_on_virtual_time(planned) ? "; that is virtual time, which passes in seconds"
                        : planned.run.settings.burst        ? "; the time for prefill and bursts is a guess"
                                                            : "; the time for prefill is a guess";
-  return resumed +
+  const std::optional<int> rounds = planned.run.settings.repeat;
+  return resumed + (rounds ? plan_entry("Rounds", std::to_string(*rounds) + ", each with new prompts") : "") +
          plan_entry("Time", "about " + rounded_time_text(expected_time) + " for " +
                                 detail::counted(points, "prefill point") + " and " +
                                 (searches ? "a search at each context" : detail::counted(cells, "cell")) + remark);

@@ -14,6 +14,7 @@
 #include "frontend/host/file_locks.hpp"
 #include "frontend/host/files.hpp"
 #include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/detail/rounds.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/report/request_file.hpp"
 
@@ -36,14 +37,21 @@ bool could_be_searched(const plan& settings, const decode_cell& row) {
          row.concurrency <= settings.concurrency.back();
 }
 
-/// Whether a resumed run keeps that row. Nothing if it is no row of this run.
-std::optional<bool> keeps_row(const sweep_result& planned, const decode_cell& row) {
+/// How many rounds of that row a resumed run keeps. Nothing if it is no row of this run.
+std::optional<int> kept_rounds(const sweep_result& planned, const decode_cell& row) {
   if (row.mode == load_mode::prefill) {
     const auto point = std::ranges::find(planned.prefill, row.context, &prefill_point::context);
-    return point == planned.prefill.end() ? std::nullopt : std::optional(!point->pending);
+    return point == planned.prefill.end() ? std::nullopt : std::optional(detail::rounds_done(*point));
   }
-  if (const decode_cell* cell = find_row(planned, row)) return !cell->pending;
-  return could_be_searched(planned.run.settings, row) ? std::optional(false) : std::nullopt;
+  if (const decode_cell* cell = find_row(planned, row)) return detail::rounds_done(*cell);
+  return could_be_searched(planned.run.settings, row) ? std::optional(0) : std::nullopt;
+}
+
+/// The run's own record of the round that a line names, or null for a prefill point.
+const decode_cell* find_round(const sweep_result& planned, const detail::request_row& row) {
+  const decode_cell* cell = find_row(planned, row.cell);
+  const auto round = static_cast<std::size_t>(row.round);
+  return cell != nullptr && round < cell->rounds.size() ? &cell->rounds[round] : cell;
 }
 
 bool is_start_of_a_request(std::string_view line) {
@@ -62,13 +70,13 @@ result<std::vector<bool>> lines_to_keep(const std::string& path, const sweep_res
   std::string buffer(max_line_bytes + 1, '\0');
   while (file.getline(buffer.data(), std::ssize(buffer))) {
     const std::string_view line(buffer.data(), static_cast<std::size_t>(file.gcount() - (file.eof() ? 0 : 1)));
-    const std::optional<decode_cell> row = detail::row_of_request_line(line);
-    const std::optional<bool> keeps = row ? keeps_row(planned, *row) : std::nullopt;
+    const std::optional<detail::request_row> row = detail::row_of_request_line(line);
+    const std::optional<int> rounds = row ? kept_rounds(planned, row->cell) : std::nullopt;
     const bool cut_by_a_crash = !row && file.eof() && is_start_of_a_request(line);
-    if (!keeps && !cut_by_a_crash && !detail::trimmed(line).empty())
+    if (!rounds && !cut_by_a_crash && !detail::trimmed(line).empty())
       return refusal("line " + detail::grouped(kept.size() + 1) + " is no request of this run");
-    kept.push_back(keeps.value_or(false));
-    if (kept.back()) tokens[find_row(planned, *row)] += static_cast<double>(row->output_tokens.value_or(0));
+    kept.push_back(rounds && row->round < *rounds);
+    if (kept.back()) tokens[find_round(planned, *row)] += static_cast<double>(row->cell.output_tokens.value_or(0));
   }
   if (!file.eof() && std::cmp_equal(file.gcount(), max_line_bytes))
     return refusal("line " + detail::grouped(kept.size() + 1) + " is longer than 1 MiB, so it is no request");

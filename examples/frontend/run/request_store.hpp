@@ -21,7 +21,7 @@ class request_store {
   /// Finds what is wrong with the file's name, and changes nothing.
   result<void> check(bool has_earlier_run) const;
 
-  /// Opens the file. A resumed run keeps the lines of the rows that it keeps; the others are measured again.
+  /// Opens the file. A resumed run keeps the lines of the rounds that it keeps; the others are measured again.
   result<void> begin(const sweep_result& planned);
 
   void add(const request_result& request, const decode_cell& row, time_point window_start);

@@ -13,6 +13,9 @@
 
 namespace speedmatrix::frontend {
 
+/// A result keeps a row, and beside it each of its rounds.
+std::size_t copies_of_a_row(const plan& settings);
+
 /// Refuses a plan whose result would be too large to read again.
 result<void> check_result_size(const sweep_result& planned);
 

@@ -6,6 +6,14 @@
 #include "speedmatrix/core/detail/text.hpp"
 
 namespace speedmatrix::frontend {
+namespace {
+
+/// A repeated row's line gives the means so far.
+std::string round_prefix(std::optional<int> repeats) {
+  return repeats ? "after round " + std::to_string(*repeats) + ": " : "";
+}
+
+}  // namespace
 
 void run_observer::on_plan(const sweep_result& planned, nanoseconds expected_time) { on_plan_(planned, expected_time); }
 
@@ -18,11 +26,13 @@ void run_observer::on_progress(const sweep_progress& progress) {
 void run_observer::on_note(std::string_view note) { display_.write_lines("note: " + detail::printable(note) + '\n'); }
 
 void run_observer::on_prefill(const prefill_point& point, const sweep_result& so_far) {
-  on_row(row_line(point), point.status == cell_status::valid && point.warnings.empty(), so_far);
+  on_row(round_prefix(point.repeats) + row_line(point), point.status == cell_status::valid && point.warnings.empty(),
+         so_far);
 }
 
 void run_observer::on_cell(const decode_cell& cell, const sweep_result& so_far) {
-  on_row(row_line(cell), cell.status == cell_status::valid && cell.warnings.empty(), so_far);
+  on_row(round_prefix(cell.repeats) + row_line(cell), cell.status == cell_status::valid && cell.warnings.empty(),
+         so_far);
 }
 
 std::optional<gpu_usage> run_observer::gpu_usage_between(time_point start, time_point end) {
@@ -52,7 +62,8 @@ void run_observer::on_row(const std::string& line, bool clean, const sweep_resul
   // Saved first, so that the line comes after the save. And a row that is saved has its requests.
   const result<void> recorded = requests_.end_row();
   const bool is_due =
-      pace_.is_due(so_far.prefill.size() + so_far.decode.size(), std::chrono::steady_clock::now() - row_began_);
+      pace_.is_due((so_far.prefill.size() + so_far.decode.size()) * copies_of_a_row(so_far.run.settings),
+                   std::chrono::steady_clock::now() - row_began_);
   const result<void> saved = is_due ? store_.save(so_far, false) : result<void>();
   if (display_.is_live()) {
     if (is_due) display_.show(so_far);              // It copies every row too.

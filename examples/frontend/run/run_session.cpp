@@ -21,6 +21,7 @@
 #include "frontend/run/sweep_driver.hpp"
 #include "frontend/run/transport_runner.hpp"
 #include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/detail/rounds.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/report/detail/row_counts.hpp"
 #include "speedmatrix/report/detail/users_carried.hpp"
@@ -49,7 +50,7 @@ int connections_needed(const sweep_result& planned) {
   const plan& settings = planned.run.settings;
   int most = settings.search ? *std::max_element(settings.concurrency.begin(), settings.concurrency.end()) : 1;
   for (const decode_cell& cell : planned.decode) {
-    if (!cell.pending) continue;
+    if (detail::rounds_left(cell, settings) == 0) continue;
     most = std::max(most, cell.concurrency);
     if (!cell.request_rate) continue;
     const double arrivals = *cell.request_rate * to_seconds(settings.warmup + settings.duration);

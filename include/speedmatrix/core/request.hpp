@@ -86,6 +86,7 @@ struct request_result {
   std::string error{};          ///< Why it failed or was skipped.
   bool injected{false};
   std::uint32_t tag{0};
+  std::optional<int> round{};  ///< Where the plan is repeated. It counts from 0, and only the observer is told.
 
   bool operator==(const request_result&) const = default;
 };

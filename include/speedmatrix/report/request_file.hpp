@@ -40,7 +40,7 @@ inline std::string write_request(const request_result& request, const decode_cel
   field("stream", request.stream);
   field("conversation", request.conversation);
   field("turn", request.turn);
-  field("round", not_applicable);
+  field("round", request.round);
   field("replica", not_applicable);
   field("warmup", request.warmup);
   field("injected", request.injected);
@@ -65,7 +65,8 @@ inline std::string write_request(const request_result& request, const decode_cel
 namespace detail {
 
 struct request_row {
-  decode_cell cell;
+  decode_cell cell;  ///< With only that request's share of its tokens.
+  int round{0};
 };
 
 inline void visit_fields(request_row& row, record_reader& field) {
@@ -75,15 +76,16 @@ inline void visit_fields(request_row& row, record_reader& field) {
   field("request_rate", row.cell.request_rate);
   field("speed_up", row.cell.speed_up);
   field("injected_tokens", row.cell.injected_tokens);
+  field("round", row.round);
   field("window_tokens", row.cell.output_tokens);
 }
 
-/// The row that a line of the file belongs to, with that request's share of its tokens, if it is such a line.
-inline std::optional<decode_cell> row_of_request_line(std::string_view line) {
+/// The row that a line of the file belongs to, if it is such a line.
+inline std::optional<request_row> row_of_request_line(std::string_view line) {
   const json_reading record = read_json(line, 1000);
   request_row row;
   if (record.fault || !record.value.contains("outcome") || !record_reader::read(record.value, row)) return std::nullopt;
-  return std::move(row.cell);
+  return row;
 }
 
 inline constexpr std::size_t max_first_request_bytes = 65536;

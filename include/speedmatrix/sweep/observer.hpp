@@ -50,7 +50,8 @@ class sweep_observer {
   /// A sentence that has been added to the run's notes.
   virtual void on_note(std::string_view /*note*/) {}
 
-  /// A row has been measured, and `so_far` holds it: the moment to save.
+  /// A row has been measured, and `so_far` holds it: the moment to save. With `plan::repeat`, these come after each
+  /// round, with the means so far.
   virtual void on_prefill(const prefill_point& /*point*/, const sweep_result& /*so_far*/) {}
   virtual void on_cell(const decode_cell& /*cell*/, const sweep_result& /*so_far*/) {}
 

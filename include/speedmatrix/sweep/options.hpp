@@ -17,7 +17,8 @@ struct sweep_options {
   engine_info engine{};                               ///< Whatever is set here wins over what the server says.
   std::optional<std::int64_t> estimated_kv_budget{};  ///< From geometry, for a server that gives none.
 
-  /// An unfinished result of the same plan and server. Its rows are kept, but for the failed and the pending.
+  /// An unfinished result of the same plan and server. Its rows and rounds are kept, but for the failed and the
+  /// pending.
   std::optional<sweep_result> resume_from{};
   bool dry_run{false};  ///< End after `on_plan`, with no completion requested.
 

@@ -285,6 +285,9 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
                   .why = sustained_only}});
   add(p.allow_queueing, as_switch{}, {"allow_queueing", "allow queueing"},
       {help_section::requests, "--allow-queueing", "", "Also measure above the server's running limit"});
+  // A run can be resumed with more rounds, which is what an inconclusive comparison asks for.
+  add(p.repeat, as_count{1, limits::repeats}, {.key = "repeat", .name = "number of repeats", .shapes_figures = false},
+      {help_section::matrix, "--repeat", "N", "Measure all N times, and give the means"});
 }
 
 /// A record with one of the lists above.

@@ -19,8 +19,6 @@
 
 namespace speedmatrix::detail {
 
-inline constexpr int most_repeats = 100;
-
 /// How many times a prefill point or cell has been measured.
 int rounds_done(const auto& row) { return row.pending ? 0 : std::clamp(row.repeats.value_or(1), 1, 1'000'000); }
 
@@ -101,10 +99,16 @@ class row_means {
                               &cell::later_turn_ttft_ms,
                               &cell::injected_ttft_ms,
                               &cell::alone_ttft_ms,
-                              &cell::decode_share_during_prefill}) {
+                              &cell::decode_share_during_prefill,
+                              &cell::average_waiting_requests}) {
       mean.*figure = mean_of([figure](const cell& row) { return row.*figure; });
     }
     for (const cell& row : rows_) mean.token_gap_max_ms = std::max(mean.token_gap_max_ms, row.token_gap_max_ms);
+    if (std::ranges::none_of(rows_, [](const cell& row) { return row.long_run_tokens_per_second.has_value(); })) return;
+    // A round has no estimate where its own total is near enough.
+    mean.long_run_tokens_per_second = mean_of([](const cell& row) {
+      return row.long_run_tokens_per_second ? row.long_run_tokens_per_second : row.total_tokens_per_second;
+    });
   }
 
   void set_counts(cell& mean) const {

@@ -26,6 +26,7 @@ namespace limits {
 inline constexpr std::int64_t context = std::int64_t{16} << 20U;  ///< Also the output limit.
 inline constexpr int concurrency = 100'000;
 inline constexpr int cell_requests = 1'000'000;  ///< In a burst, or due in one open-loop cell.
+inline constexpr int repeats = 100;
 inline constexpr std::size_t axis_values = 256;
 inline constexpr std::chrono::seconds time_span = std::chrono::hours(24 * 7);
 }  // namespace limits

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "speedmatrix/core/detail/rounds.hpp"
+#include "speedmatrix/core/detail/setting_kinds.hpp"
 #include "speedmatrix/core/detail/student_t.hpp"
 
 // How far chance moves a figure between repeats. docs/compare.md explains it, and gives the rates that it leads to.
@@ -76,7 +76,7 @@ class repeat_noise {
   std::optional<int> repeats_to_show(const repeated_figure& row, double size) const {
     const double deviation = (is_erratic(row) ? row.own_spread() : pooled_).deviation();
     const auto [first, second] = row.repeats;
-    for (int repeats = std::min(first, second) + 1; repeats <= most_repeats; ++repeats) {
+    for (int repeats = std::min(first, second) + 1; repeats <= limits::repeats; ++repeats) {
       const double before = std::max(first, repeats);
       const double after = std::max(second, repeats);
       const double degrees = pooled_.degrees * (before + after - 2) / (first + second - 2);

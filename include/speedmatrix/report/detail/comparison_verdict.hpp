@@ -52,7 +52,7 @@ inline std::string figure_place(const comparison& both, const figure_change& eac
 /// What would decide an inconclusive figure.
 inline std::string remedy_text(const figure_change& each) {
   if (!each.change) return "a run without the warning that withheld the figure";
-  if (!each.repeats_needed) return "more than " + counted(most_repeats, "repeat") + " on each side";
+  if (!each.repeats_needed) return "more than " + counted(limits::repeats, "repeat") + " on each side";
   return "--repeat " + std::to_string(*each.repeats_needed) +
          (each.seconds_needed < 1e6 && each.seconds_needed ? " or --duration " + compact(*each.seconds_needed) : "") +
          " on each side";

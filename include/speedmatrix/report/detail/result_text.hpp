@@ -23,13 +23,18 @@ inline std::string indented_cell(const decode_cell& cell) {
   return text;
 }
 
-inline std::string compact_cell(const decode_cell& cell) {
-  const nlohmann::ordered_json all = record_writer::write(cell);
+inline nlohmann::ordered_json without_empty_keys(const nlohmann::ordered_json& row) {
   nlohmann::ordered_json known;
-  for (const auto& item : all.items()) {
+  for (const auto& item : row.items()) {
     if (!item.value().empty()) known[item.key()] = item.value();
   }
-  return json_text(known);
+  if (!known.contains("rounds")) return known;
+  for (auto& round : known["rounds"]) round = without_empty_keys(round);
+  return known;
+}
+
+inline std::string compact_cell(const decode_cell& cell) {
+  return json_text(without_empty_keys(record_writer::write(cell)));
 }
 
 /// `head` is the rest of the document, and ends with the empty list that the cells go into.

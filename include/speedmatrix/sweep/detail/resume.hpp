@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "speedmatrix/core/detail/rounds.hpp"
 #include "speedmatrix/core/detail/settings.hpp"
 #include "speedmatrix/protocol/detail/server_api.hpp"
 #include "speedmatrix/sweep/detail/run_record.hpp"
@@ -20,13 +21,16 @@ inline std::vector<setting_difference> resume_obstacles(const sweep_result& save
   std::vector<setting_difference> found = differences(server_settings(saved), server_settings(now));
   if (saved.run.tool != now.run.tool) found.push_back({"tool", saved.run.tool, now.run.tool});
   if (saved.run.server != now.run.server) found.push_back({"server", saved.run.server, now.run.server});
+  const int rounds = saved.run.settings.repeat.value_or(1);
+  if (const int fewer = now.run.settings.repeat.value_or(1); fewer < rounds)
+    found.push_back({"number of repeats", grouped(rounds), grouped(fewer)});
   for (setting_difference& other : differences(plan_settings(saved.run.settings), plan_settings(now.run.settings))) {
     found.push_back(std::move(other));
   }
   return found;
 }
 
-/// Takes over the finished rows of an earlier run, or names what is different now.
+/// Takes over the finished rows and rounds of an earlier run, or names what is different now.
 inline result<void> resume(run_record& record, const sweep_result& saved, const server_api& api) {
   sweep_result& current = record.data;
   std::vector<std::string> changes;
@@ -35,13 +39,13 @@ inline result<void> resume(run_record& record, const sweep_result& saved, const 
   }
   if (!changes.empty()) return error{error_kind::bad_input, "can't resume a different run: " + join(changes, "; ")};
 
-  const auto is_finished = [](const auto& row) { return !row.pending && row.status != cell_status::failed; };
   for (const prefill_point& point : saved.prefill) {
     prefill_point* planned = record.point_of(point.context);
-    if (planned != nullptr && is_finished(point)) *planned = point;
+    const std::optional<decode_cell> kept = finished_part(as_cell(point), {});
+    if (planned != nullptr && kept) *planned = as_point(*kept);
   }
   for (const decode_cell& cell : saved.decode) {
-    if (is_finished(cell)) record.finish(cell);
+    if (const std::optional<decode_cell> kept = finished_part(cell, record.settings())) record.finish(*kept);
   }
   if (current.hardware == hardware_info{}) current.hardware = saved.hardware;
   if (current.engine.launch_command.empty()) current.engine.launch_command = saved.engine.launch_command;

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/core/detail/rounds.hpp"
 #include "speedmatrix/core/detail/service_level.hpp"
 #include "speedmatrix/measure/detail/request_results.hpp"
 #include "speedmatrix/sweep/detail/cache_verdict.hpp"
@@ -21,7 +22,7 @@
 
 namespace speedmatrix::detail {
 
-/// One context: its prefill point, and then its cells, which share the prompt that the point has warmed.
+/// One round of one context: its prefill point, and then its cells, which share the prompt that the point has warmed.
 class row_run {
  public:
   /// What rows are measured with, and where they go.
@@ -38,12 +39,12 @@ class row_run {
     sweep_observer& observer;
   };
 
-  row_run(const tools& with, std::int64_t context) : with_(with), context_(context) {}
+  row_run(const tools& with, std::int64_t context, int round) : with_(with), context_(context), round_(round) {}
 
   task<> run() {
     has_cells_ = std::ranges::count(settings().contexts, context_) > 0;
     const prefill_point* point = with_.record.point_of(context_);
-    if (point != nullptr && point->pending) co_await prepare_prompt();
+    if (point != nullptr && is_due(*point)) co_await prepare_prompt();
 
     for (const workload_recipe& recipe : with_.layout.recipes()) {
       if (!with_.layout.has_row(recipe, context_)) continue;
@@ -55,7 +56,7 @@ class row_run {
       const std::vector<decode_cell> columns = with_.layout.columns(recipe);
       for (const decode_cell& column : columns) {
         const decode_cell planned = with_.layout.planned_cell(recipe, column, context_);
-        if (with_.record.row_of(planned).pending) co_await measure_or_skip(recipe, planned);
+        if (is_due(with_.record.row_of(planned))) co_await measure_or_skip(recipe, planned);
       }
     }
   }
@@ -63,10 +64,17 @@ class row_run {
  private:
   const plan& settings() const { return with_.record.settings(); }
 
+  /// After resuming, a row may have had this round already.
+  bool is_due(const auto& row) const { return rounds_left(row, settings()) > 0 && rounds_done(row) <= round_; }
+
+  std::optional<int> round_after(const auto& row) const {
+    return settings().repeat ? std::optional(rounds_done(row)) : std::nullopt;
+  }
+
   /// Sends the prompt cold. It is the prefill point, if that is still to be measured.
   task<> prepare_prompt() {
     prefill_point* planned = with_.record.point_of(context_);
-    const bool is_a_row = planned != nullptr && planned->pending;
+    const bool is_a_row = planned != nullptr && is_due(*planned);
     update_work_left();
     with_.progress.state.point = is_a_row ? planned : nullptr;
     const bool leaves_room = has_cells_ && !with_.layout.why_skipped(context_, 1);
@@ -74,20 +82,21 @@ class row_run {
                                     context_, leaves_room ? *settings().max_tokens : 1);
     row_ = co_await measurement.run(is_a_row ? settings().prefill_samples : 1);
     with_.progress.state.point = nullptr;
-    if (is_a_row) report_prefill_requests(measurement.requests());
+    if (is_a_row) report_prefill_requests(measurement.requests(), round_after(*planned));
     if (with_.server.api.interrupted()) co_return;
 
     if (is_a_row) {
-      *planned = row_->point;
-      with_.drain.warn_of_leftovers(*planned);
-      later_work_.reset();
+      prefill_point point = row_->point;
+      with_.drain.warn_of_leftovers(point);
+      *planned = as_point(with_round(as_cell(*planned), as_cell(point), settings()));
+      other_work_.reset();
       finish_step();
       with_.observer.on_prefill(*planned, with_.record.data);
     }
     if (row_->point.status == cell_status::failed || with_.drain.left_work_behind()) co_await recover();
   }
 
-  /// Gives a pending cell its final row, unless the sweep ends first.
+  /// Gives a cell its next round, unless the sweep ends first.
   task<> measure_or_skip(const workload_recipe& recipe, decode_cell planned) {
     if (with_.server.is_closed()) co_return;
     std::optional<skip> why = reason_to_skip(planned);
@@ -132,7 +141,9 @@ class row_run {
     with_.cached.update(cell, measurement.history(), with_.server, with_.record);
 
     const bool buffered = has_warning(cell, "buffered");
+    const std::optional<int> round = round_after(with_.record.row_of(planned));
     for_each_result(log, [&](request_result& request) {
+      request.round = round;
       if (buffered) request.ttft = request.longest_gap = std::nullopt;
       with_.observer.on_request(request, cell, time_origin(log));
     });
@@ -169,10 +180,20 @@ class row_run {
     }
     for (auto column = loads.next(); column && !with_.server.is_closed(); column = loads.next()) {
       const decode_cell planned = with_.layout.planned_cell(recipe, *column, context_);
-      if (with_.record.row_of(planned).pending) co_await measure_or_skip(recipe, planned);
+      co_await measure_all_rounds(recipe, planned);
       const decode_cell& cell = with_.record.row_of(planned);
       if (!cell.slo_share && cell.status != cell_status::over_capacity) break;  // It tells neither way.
       loads.learn(cell, meets_target(cell, *settings().slo));
+    }
+  }
+
+  /// A search takes its next step by the mean of all rounds, so they follow one another, each with a new prompt.
+  task<> measure_all_rounds(const workload_recipe& recipe, const decode_cell& planned) {
+    while (rounds_left(with_.record.row_of(planned), settings()) > 0 && !with_.server.is_closed()) {
+      const int done = rounds_done(with_.record.row_of(planned));
+      if (done > 0) row_.reset();
+      co_await measure_or_skip(recipe, planned);
+      if (rounds_done(with_.record.row_of(planned)) == done) break;
     }
   }
 
@@ -181,11 +202,13 @@ class row_run {
     if (!with_.server.lost_because) co_await with_.drain.wait();
   }
 
-  void report_prefill_requests(const std::vector<request_result>& requests) const {
+  void report_prefill_requests(const std::vector<request_result>& requests, std::optional<int> round) const {
     decode_cell row = as_cell(row_->point);
     if (with_.server.api.interrupted()) set_pending(row);
-    for (const request_result& request : requests)
+    for (request_result request : requests) {
+      request.round = round;
       with_.observer.on_request(request, row, requests.front().sent.value_or(requests.front().due));
+    }
   }
 
   void add_gpu_usage(decode_cell& cell, time_window window) const {
@@ -194,7 +217,8 @@ class row_run {
       cell.tokens_per_joule = *cell.total_tokens_per_second / *cell.gpu->mean_watts;
   }
 
-  void add_row(const decode_cell& cell) {
+  void add_row(const decode_cell& round) {
+    const decode_cell cell = with_round(with_.record.row_of(round), round, settings());
     with_.record.finish(cell);
     finish_step();
     with_.observer.on_cell(cell, with_.record.data);
@@ -209,18 +233,19 @@ class row_run {
   void update_work_left() {
     const sweep_result& record = with_.record.data;
     const std::optional<bool> caches = with_.server.caches_prompts;
-    if (std::exchange(caches_prompts_, caches) != caches || !later_work_)
-      later_work_ = estimate_work_left(record, with_.layout, caches, context_ + 1);
-    show_work_left(estimate_row_work(record, with_.layout, caches, context_) + *later_work_, with_.progress.state);
+    if (std::exchange(caches_prompts_, caches) != caches || !other_work_)
+      other_work_ = estimate_work_left(record, with_.layout, caches, context_);
+    show_work_left(estimate_row_work(record, with_.layout, caches, context_) + *other_work_, with_.progress.state);
   }
 
   tools with_;
   std::int64_t context_;
+  int round_;
   bool has_cells_{false};
   std::optional<prepared_row> row_;
 
-  /// Of the later contexts. It changes only with our prefill point, and with what is known of the cache.
-  std::optional<work_left> later_work_;
+  /// Of the other contexts. It changes only with our prefill point, and with what is known of the cache.
+  std::optional<work_left> other_work_;
   std::optional<bool> caches_prompts_;
 };
 

@@ -35,7 +35,7 @@ class run_record {
                                                                               : *data.decode.insert(place, cell);
   }
 
-  /// Gives a cell its final row.
+  /// Gives a cell its row, as of its latest round.
   void finish(const decode_cell& cell) {
     row_of(cell) = cell;
     if (cell.status == cell_status::over_capacity && over_capacity_within(cell) == nullptr)

@@ -80,7 +80,7 @@ class sweep_run {
     return fields;
   }
 
-  work_left all_work_left() const { return estimate_work_left(record_.data, layout_, server_.caches_prompts, 0); }
+  work_left all_work_left() const { return estimate_work_left(record_.data, layout_, server_.caches_prompts); }
 
   task<result<void>> prepare() {
     record_.data.hardware = options_.hardware;
@@ -181,10 +181,13 @@ class sweep_run {
     }
     const row_run::tools tools{server_, gauges_, drain_,  source_,   sizer_,
                                cached_, layout_, record_, progress_, observer_};
-    for (const std::int64_t context : contexts) {
-      if (server_.is_closed()) break;
-      row_run row(tools, context);
-      co_await row.run();
+    // Each round covers the whole plan, so that a server's drift shows as noise between them.
+    for (int round = 0; round < record_.settings().repeat.value_or(1); ++round) {
+      for (const std::int64_t context : contexts) {
+        if (server_.is_closed()) break;
+        row_run row(tools, context, round);
+        co_await row.run();
+      }
     }
     conclude();
   }

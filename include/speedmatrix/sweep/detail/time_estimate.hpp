@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "speedmatrix/core/detail/rounds.hpp"
 #include "speedmatrix/sweep/detail/row_layout.hpp"
 #include "speedmatrix/sweep/observer.hpp"
 
@@ -53,7 +54,8 @@ inline work_left estimate_row_work(const sweep_result& record, const row_layout&
   };
 
   const auto point = std::ranges::find(record.prefill, context, &prefill_point::context);
-  if (point != record.prefill.end() && point->pending) left = {1, p.prefill_samples * prefill};
+  const int points = point == record.prefill.end() ? 0 : rounds_left(*point, p);
+  left = {points, points * p.prefill_samples * prefill};
 
   const auto begin = std::ranges::lower_bound(record.decode, context, {}, &decode_cell::context);
   const std::span cells(begin, std::ranges::upper_bound(record.decode, context, {}, &decode_cell::context));
@@ -61,27 +63,29 @@ inline work_left estimate_row_work(const sweep_result& record, const row_layout&
     if (!layout.has_row(recipe, context)) continue;
     if (layout.is_searched(recipe)) {
       const std::vector<load_search> searches = layout.searches(recipe, context);
-      const auto tried = std::ranges::count_if(cells, [&](const decode_cell& cell) {
-        return cell.mode == recipe.mode && !cell.pending && cell.unanswered_requests.has_value();
-      });
+      int tried = 0;
+      for (const decode_cell& cell : cells) {
+        if (cell.mode != recipe.mode || cell.pending || !cell.unanswered_requests) continue;
+        tried += p.repeat.value_or(1) - rounds_left(cell, p);
+      }
       int needed = 0;
-      for (const load_search& loads : searches) needed += loads.expected_steps();
-      if (const auto usual = searches.front().next()) add_cells(std::max(needed - static_cast<int>(tried), 0), *usual);
+      for (const load_search& loads : searches) needed += loads.expected_steps() * p.repeat.value_or(1);
+      if (const auto usual = searches.front().next()) add_cells(std::max(needed - tried, 0), *usual);
       continue;
     }
     for (const decode_cell& cell : cells) {
-      if (cell.pending && cell.mode == recipe.mode) add_cells(1, cell);
+      if (cell.mode == recipe.mode) add_cells(rounds_left(cell, p), cell);
     }
   }
   return left;
 }
 
-/// Of the contexts from `first_context` on.
+/// Of all contexts but `left_out`.
 inline work_left estimate_work_left(const sweep_result& record, const row_layout& layout,
-                                    std::optional<bool> caches_prompts, std::int64_t first_context) {
+                                    std::optional<bool> caches_prompts, std::optional<std::int64_t> left_out = {}) {
   work_left left;
   for (const std::int64_t context : measured_contexts(record.run.settings)) {
-    if (context >= first_context) left = left + estimate_row_work(record, layout, caches_prompts, context);
+    if (context != left_out) left = left + estimate_row_work(record, layout, caches_prompts, context);
   }
   return left;
 }
