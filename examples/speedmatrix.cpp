@@ -24,7 +24,7 @@ struct subcommand {
 constexpr auto subcommands = std::to_array<subcommand>({
     {"run", "Measure a server and print its page", run_command},
     {"report", "Draw a saved result again, in any format", report_command},
-    {"compare", "Show what changed between two results", compare_command},
+    {"compare", "Show what changed between results", compare_command},
     {"capacity", "Work out what fits, before a GPU is rented", capacity_command},
     {"simulate", "Serve a simulated engine on loopback", simulate_command},
 });

@@ -87,9 +87,11 @@ inline std::vector<figure_topic> figure_topics() {
         {"p90 of request means", milliseconds_of<&cell::time_between_tokens_p90_ms, 1>},
         {"p99 of request means", milliseconds_of<&cell::time_between_tokens_p99_ms, 1>}}},
       {"Spread",
-       "The interval comes from slices of one window, so it does not cover differences between runs. Percentiles "
-       "are over a cell's requests: each is the time that so many percent stay within.",
+       "The interval is over a cell's rounds. Without --repeat it comes from slices of one window, and does not cover "
+       "differences between runs. Percentiles are over a cell's requests: each is the time that so many percent stay "
+       "within.",
        {{"Total tok/s, 95% interval", interval_text},
+        {"Rounds", count_of<&cell::repeats>},
         {"Time to first token p90", milliseconds_of<&cell::ttft_p90_ms>},
         {"Time to first token p99", milliseconds_of<&cell::ttft_p99_ms>},
         {"Whole request median", milliseconds_of<&cell::request_latency_ms>},
