@@ -1,7 +1,8 @@
-"""A real SGLang server on loopback for one class of tests, and its own account of what it ran."""
+"""A real SGLang server on loopback for the tests, and its own account of what it ran."""
 
 from __future__ import annotations
 
+import atexit
 import json
 import os
 import re
@@ -9,16 +10,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar
 
 sys.path += [str(Path(__file__).resolve().parents[1]), str(Path(__file__).resolve().parents[2] / "cli")]
+import traffic
 from harness import PATIENCE, ProgramTest
-from servers import clean_run, free_port, get
+from servers import clean_run, free_port, get, warnings
 
-__all__ = ["BusyPeriod", "SglangTest", "clean_run"]
+__all__ = ["BusyPeriod", "SglangTest", "clean_run", "traffic", "warnings"]
 
 BATCH_LINE = re.compile(r"\[(\S+ \S+) PID\d+\] (Prefill|Decode) batch, (.*)")
 
@@ -42,6 +45,7 @@ class SglangServer:
 
     def __init__(self, flags: str, scratch: Path) -> None:
         port = free_port()
+        self.flags = flags
         self.url = f"http://127.0.0.1:{port}"
         self.log = scratch / "sglang.log"
         command = [str(Path(__file__).with_name("serve.sh")), os.environ["SGLANG_FOLDER"], str(port)]
@@ -104,17 +108,21 @@ class SglangServer:
 
 
 class SglangTest(ProgramTest):
-    """A start takes most of a minute, so the tests of a class share one server. Other flags need another class."""
+    """A start takes most of a minute, so a server runs on until a class of tests needs other flags."""
 
-    server_flags: ClassVar[str] = ""
+    server_flags: ClassVar[str] = "--enable-cache-report"
     waits_for_server: ClassVar[bool] = True
     server: ClassVar[SglangServer]
+    cleanups: ClassVar[ExitStack] = ExitStack()
+    atexit.register(cleanups.close)
 
     @classmethod
     def setUpClass(cls) -> None:
-        folder = cls.enterClassContext(tempfile.TemporaryDirectory())
-        cls.server = SglangServer(cls.server_flags, Path(folder))
-        cls.addClassCleanup(cls.server.stop)
+        if not hasattr(cls, "server") or cls.server.flags != cls.server_flags:
+            cls.cleanups.close()
+            folder = cls.cleanups.enter_context(tempfile.TemporaryDirectory())
+            SglangTest.server = SglangServer(cls.server_flags, Path(folder))
+            cls.cleanups.callback(cls.server.stop)
         if cls.waits_for_server:
             cls.server.wait_until_healthy()
 

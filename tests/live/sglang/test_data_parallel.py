@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sglang_server import SglangTest, clean_run
+from sglang_server import SglangTest, clean_run, traffic
 
 
 class DataParallelTest(SglangTest):
@@ -24,6 +24,13 @@ class DataParallelTest(SglangTest):
 
         self.assertEqual([result["engine"][key] for key in ("kv_budget", "running_limit")], [2 * 65536, 2 * 8])
         self.assertEqual(self.statuses(), ["valid"])
-        self.assertIsNone(result["run"]["ttft_cached"])
-        self.assertIn("--enable-cache-report", str(result["run"]["notes"]))
         self.assertTrue(self.server.is_idle())
+
+        # Its replies count no cached tokens, so the share comes from the metrics of both ranks.
+        ideal = traffic.write_block_trace(self.folder / "blocks.json")
+        self.call(f"speedmatrix run --url {self.server.url} --trace blocks.json --output r.json --overwrite")
+        (cell,) = self.result()["decode"]
+        print(f"\ntwo ranks: hit {cell['cache_hit_share']}, ideal {ideal:.3f}", end=" ", flush=True)
+        self.assertRegex(str(self.result()["run"]["notes"]), "from the server's metrics.*--enable-cache-report")
+        self.assertTrue(0 < cell["cache_hit_share"] < 0.8 * ideal)
+        self.assertIn("Each of its 2 replicas", str(cell["warnings"]))

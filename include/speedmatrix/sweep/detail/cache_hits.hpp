@@ -22,7 +22,8 @@ class cache_hits {
 
   /// The server's counters around the cell. They cover all its clients, so they must have grown by our prompts alone.
   void add_metrics(const server_load& before, const server_load& after) {
-    if (!before.prompt_tokens || !after.prompt_tokens || prompts_.has_injected()) return;
+    if (!before.prompt_tokens || !after.prompt_tokens || std::ranges::any_of(log_.requests, &request_record::injected))
+      return;
     double answered = 0;
     double waiting = 0;
     for (std::size_t id = 0; id < prompts_.sent().size(); ++id) {

@@ -60,7 +60,7 @@ class prompt_store {
     if (spec.messages) {
       prompt = encoded_conversation(spec.messages);
     } else if (spec.reply_so_far > 0 && conversations.empty()) {
-      prompt = prompt_under_way(spec, request, stream);
+      prompt = prompt_under_way(spec, request, stream, log);
     } else if (!spec.prompt.empty()) {
       prompt = encode(spec.prompt);
       sent_[request] = ideal_.add(spec.prompt, cell_tag_, log, number);
@@ -71,7 +71,6 @@ class prompt_store {
       conversations_.push_back({request, conversations.take_turn()});
       prompt = conversations.at(conversations_.back().turn).encoded();
     }
-    has_injected_ = has_injected_ || spec.injected;
     if (spec.injected || spec.reply_so_far > 0) return prompt;
     const prompt_history history = history_of(spec, sent_[request], stream);
     history_ = history_.value_or(history) == history ? history : prompt_history::unknown;
@@ -93,7 +92,6 @@ class prompt_store {
   /// These two hold for all that `encode` has given, but for injected prompts.
   prompt_history history() const { return history_.value_or(prompt_history::unknown); }
   bool has_own_prompts() const { return has_own_prompts_; }  ///< Some were not the plan's.
-  bool has_injected() const { return has_injected_; }
 
   const std::deque<sent_conversation>& sent_conversations() const { return conversations_; }
   const std::deque<sent_prompt>& sent() const { return sent_; }  ///< By request, up to the last that was sent.
@@ -102,12 +100,14 @@ class prompt_store {
   std::uint64_t plan_scope() const { return variety_ == variety::by_request ? ~cell_tag_ : row_.tag; }
 
   /// Its new text is a little short, so that a misjudged length can't take it past the model's.
-  encoded_prompt prompt_under_way(const request_spec& spec, std::size_t request, int stream) const {
+  encoded_prompt prompt_under_way(const request_spec& spec, std::size_t request, int stream, const load_log& log) {
     const prompt_segment so_far{.id = ~std::uint64_t{request}, .tokens = spec.reply_so_far - spec.reply_so_far / 50};
-    if (spec.prompt.empty()) return plan_prompt(request, stream, text().bare(so_far));
-    std::vector<prompt_segment> segments = spec.prompt;
+    const bool is_plans = spec.prompt.empty();
+    std::vector segments = is_plans ? std::vector{plan_segments(request, stream).front()} : spec.prompt;
     segments.push_back(so_far);
-    return encode(segments);
+    sent_[request] =
+        ideal_.add(segments, is_plans ? plan_scope() : cell_tag_, log, static_cast<std::uint32_t>(request));
+    return is_plans ? plan_prompt(request, stream, text().bare(so_far)) : encode(segments);
   }
 
   /// A stream keeps its prompt through the row, so a wider cell has only its new streams' to prefill.
@@ -133,7 +133,6 @@ class prompt_store {
   std::uint64_t cell_tag_;
   int warmed_streams_{0};
   bool has_own_prompts_{false};
-  bool has_injected_{false};
   std::optional<prompt_history> history_;
   ideal_cache ideal_;
   std::deque<sent_prompt> sent_;
