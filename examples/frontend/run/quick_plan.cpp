@@ -18,8 +18,8 @@ result<void> apply_quick(run_flags& flags, const given_flags& given) {
   if (none_of({"--prefill-contexts"})) settings.prefill_contexts = std::vector<std::int64_t>();
   if (given.contains("--trace")) return {};  // Its part is chosen as it is read.
 
-  if (none_of({"--concurrency"})) settings.concurrency = {1, 8, 32};
-  if (none_of({"--duration"})) settings.duration = 10s;
+  if (none_of({"--concurrency", "--workload"})) settings.concurrency = {1, 8, 32};
+  if (none_of({"--duration"})) settings.duration = settings.preset ? 45s : 10s;  // A preset's users think for long.
   if (none_of({"--warmup", "--decode-warmup-seconds"})) settings.warmup = 2s;
   if (none_of({"--contexts", "--prompt-lengths", "--workload"}) &&
       (none_of({"--prefill-only"}) || none_of({"--prefill-contexts"})))
