@@ -123,6 +123,8 @@ TEST_F(replay, a_long_queue_is_measured_and_named_but_a_dead_server_fails) {
   const decode_cell cell = measure(wanted).decode.at(0);
   EXPECT_THAT(warning_codes(cell), ElementsAre("falling_behind"));
   EXPECT_EQ(cell.completed_requests, 60);
+  wanted.trace->speed_ups = {20};
+  EXPECT_THAT(warning_codes(measure(wanted).decode.at(0)), ElementsAre("falling_behind"));
 
   server.first_token = 100ms;
   server.intercept = [](const completion& request) { return request.max_tokens == 7; };

@@ -44,6 +44,8 @@ class usual_time {
         seconds.push_back(to_seconds(reached(request) - request.due - request.own_delay) / size_of(request));
     }
     seconds_ = median_of(std::move(seconds)).value_or(0);
+    // Every wait of a replay is seen to its end, so under a heavy overload even the early ones outlast the arrivals.
+    if (log.shape.requests) seconds_ = std::min(seconds_, to_seconds(early - log.window.start) / 10);
   }
 
   /// When this request would have reached it. Our own delay is not the server's.

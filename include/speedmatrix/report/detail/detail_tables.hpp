@@ -123,7 +123,7 @@ inline std::string cell_heading(const std::vector<mode_cells>& modes) {
   return mode.row_heading + load_link(load_of(*mode.cells.front())) + lower_case(mode.load_heading());
 }
 
-/// The figures that conversations, traces and interference are run for.
+/// The figures that only some loads have, and that those are run for.
 inline std::vector<figure_topic> traffic_topics() {
   using cell = decode_cell;
   return {{"Prefill against decode",
@@ -134,7 +134,16 @@ inline std::vector<figure_topic> traffic_topics() {
           {"First and later turns",
            "Medians. A later turn resends the history, which a prefix cache can skip.",
            {{"Time to first token, first turn", milliseconds_of<&cell::first_turn_ttft_ms>},
-            {"Time to first token, later turns", milliseconds_of<&cell::later_turn_ttft_ms>}}}};
+            {"Time to first token, later turns", milliseconds_of<&cell::later_turn_ttft_ms>}}},
+          {.title = "The long run",
+           .caption = "These windows held too little of the streams' cycle of prefill and decode. The estimate is for "
+                      "whole cycles, and --stagger measures it.",
+           .columns = {{"Estimated long-run tok/s", figure_of<&cell::long_run_tokens_per_second>},
+                       {"Total tok/s in the window", figure_of<&cell::total_tokens_per_second>}},
+           .needs_first_column = true},
+          {"Queue",
+           "Requests that awaited their first token, in the server's queue or in prefill.",
+           {{"Mean requests waiting", figure_of<&cell::average_waiting_requests>}}}};
 }
 
 inline figure_topic cache_topic() {
