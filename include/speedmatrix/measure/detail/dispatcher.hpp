@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,6 +16,7 @@
 #include "speedmatrix/measure/detail/limit_watch.hpp"
 #include "speedmatrix/measure/detail/load_log.hpp"
 #include "speedmatrix/measure/detail/load_rules.hpp"
+#include "speedmatrix/measure/detail/request_intake.hpp"
 #include "speedmatrix/measure/detail/request_queue.hpp"
 #include "speedmatrix/measure/detail/request_results.hpp"
 #include "speedmatrix/measure/detail/stream_pool.hpp"
@@ -108,9 +108,8 @@ class dispatcher : load_control {
       limits_.clock.start(now);
       workload_->start(*this);
     }
-    fire_timers();
-    if (!done()) admit_due_requests();
-    if (!done()) start_waiting_requests();
+    if (auto fault = intake_.admit(*workload_, *this, log_, queue_)) return stop(std::move(*fault));
+    start_waiting_requests();
     if (!done()) move_window();
     if (!done()) enforce_limits();
     if (!done()) deadline_ = earliest_deadline();
@@ -142,15 +141,13 @@ class dispatcher : load_control {
   const load_log& log() const { return log_; }
 
  private:
-  /// A workload that answers each due or skipped request with another at once would never let time move on.
-  static constexpr std::size_t longest_chain = 100'000;
   static constexpr int most_refused_in_a_row = 1000;  ///< Skipped by the server, with no first token between.
 
   time_point now() const override { return now_; }
 
   void send(request_spec request) override {
     request.due = std::clamp(request.due.value_or(now_), *started_at_, now_ + forever);
-    schedule_.add(std::move(request));
+    intake_.add(std::move(request));
   }
 
   void open_window(time_point at) override {
@@ -165,7 +162,7 @@ class dispatcher : load_control {
   }
 
   void set_timer(time_point at, std::uint32_t tag) override {
-    timers_.emplace(std::clamp(at, *started_at_, now_ + forever), tag);
+    intake_.add_timer(std::clamp(at, *started_at_, now_ + forever), tag);
   }
 
   void set_window(time_window window) { meter_.set_window(log_.window = window); }
@@ -178,8 +175,7 @@ class dispatcher : load_control {
   }
 
   request_record& record_on(std::size_t stream) { return log_.requests[*streams_.request_on(stream)]; }
-  request_result result_on(std::size_t stream) const { return result_so_far(*streams_.request_on(stream)); }
-  request_result result_so_far(std::size_t id) const { return result_of(log_, id, token_scale(log_.options.counting)); }
+  request_result result_on(std::size_t stream) const { return result_so_far(log_, *streams_.request_on(stream)); }
 
   int decoding() const { return static_cast<int>(streams_.busy() - limits_.clock.awaiting()); }
 
@@ -198,46 +194,6 @@ class dispatcher : load_control {
   void end_wait(const request_record& request, time_point at) {
     limits_.clock.on_wait_ended(at);
     if (request.injected) log_.injections.on_wait_ended(at, meter_, log_.window);
-  }
-
-  time_point next_timer() const { return timers_.empty() ? time_point::max() : timers_.begin()->first; }
-
-  void fire_timers() {
-    for (std::size_t allowed = timers_.size() + longest_chain;
-         next_timer() <= now_ && next_timer() < log_.window.end;) {
-      if (allowed-- == 0) return stop({.reason = "The workload set one timer after another for the same moment."});
-      const auto timer = timers_.extract(timers_.begin());
-      workload_->on_timer(timer.key(), timer.mapped(), *this);
-    }
-  }
-
-  void admit_due_requests() {
-    const std::size_t most_at_once = schedule_.size() + longest_chain;
-    for (std::size_t at_once = 0; schedule_.next_due() <= now_ && schedule_.next_due() < log_.window.end;) {
-      request_spec spec = schedule_.take();
-      const std::size_t id = log_.requests.size();
-      const std::string obstacle = reason_to_skip(spec, log_.options);
-      if (id > 0 && *spec.due <= log_.requests.back().due && ++at_once > most_at_once) {
-        return stop({.reason = obstacle.empty() ? "The workload sent one request after another for the same moment."
-                                                : "One request after another was skipped. " + obstacle});
-      }
-      log_.requests.push_back(
-          {.due = *spec.due,
-           .conversation = spec.conversation.value_or(request_record::none),
-           .turn = spec.turn.value_or(request_record::none),
-           .max_tokens = spec.max_tokens.value_or(log_.options.max_tokens.value_or(request_record::none)),
-           .error = log_.texts.add(obstacle),
-           .tag = spec.tag,
-           .outcome = obstacle.empty() ? request_outcome::unanswered : request_outcome::skipped,
-           .warmup = spec.warmup,
-           .injected = spec.injected});
-      workload_->on_due(result_so_far(id), *this);
-      if (obstacle.empty()) {
-        queue_.add(id, std::move(spec));
-      } else {
-        workload_->on_result(result_so_far(id), {}, *this);
-      }
-    }
   }
 
   void start_waiting_requests() {
@@ -261,7 +217,7 @@ class dispatcher : load_control {
 
   void move_window() {
     const time_window& window = log_.window;
-    const bool has_run_out = schedule_.empty() && timers_.empty() && queue_.empty() && streams_.busy() == 0;
+    const bool has_run_out = intake_.next_due() == time_point::max() && queue_.empty() && streams_.busy() == 0;
     if (!window.has_start()) {
       if (has_run_out || now_ >= window.end) stop({.reason = "The load ended before its window was opened."});
       return;
@@ -300,8 +256,7 @@ class dispatcher : load_control {
     time_point deadline = std::min(limits_.next_deadline(log_), streams_.next_rest_end());
     const auto consider = [&deadline](time_point at) { deadline = std::min(deadline, at); };
     if (phase_ == scheduler_phase::finishing) return std::min(deadline, window.end + log_.shape.grace);
-    consider(schedule_.next_due());
-    consider(next_timer());
+    consider(intake_.next_due());
     consider(window.end);
     if (phase_ == scheduler_phase::warming_up) consider(window.start);
     if (may_close_early()) consider(early_.next_look(log_, meter_.tallies().slices));
@@ -374,8 +329,7 @@ class dispatcher : load_control {
 
   std::unique_ptr<workload> workload_;
   load_log log_;
-  request_schedule schedule_;
-  std::multimap<time_point, std::uint32_t> timers_;
+  request_intake intake_;
   request_queue queue_;
   stream_pool streams_;
   token_meter meter_;

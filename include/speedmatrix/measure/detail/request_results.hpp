@@ -46,6 +46,11 @@ inline request_result result_of(const load_log& log, std::size_t id, const token
   return result;
 }
 
+/// While the load runs, and so without what its finished replies may yet show of the size of an event.
+inline request_result result_so_far(const load_log& log, std::size_t id) {
+  return result_of(log, id, token_scale(log.options.counting));
+}
+
 /// Hands `take` each result in turn. Scaled counts are rounded on their running sum, so that they add up to the cell's.
 inline void for_each_result(const load_log& log, auto take) {
   const token_scale scale(log);
