@@ -44,6 +44,22 @@ std::string refusal_of(const std::string& line) {
 
 TEST(run_flags, the_defaults_are_the_librarys) { EXPECT_EQ(plan_from(""), plan{}); }
 
+TEST(run_flags, distributions_are_read_as_people_type_them) {
+  const plan typed = plan_from("--prompt-lengths LogNormal:4k,2500 --output-lengths 100..1K --turns normal:4,2.5");
+  EXPECT_EQ(typed.prompt_lengths, distribution::lognormal(4096, 2500));
+  EXPECT_EQ(typed.output_lengths, distribution::uniform(100, 1024));
+  EXPECT_EQ(typed.conversation, conversation_plan{.turns = distribution::normal(4, 2.5)});
+  EXPECT_FALSE(typed.sustained);
+}
+
+TEST(run_flags, any_flag_overrides_its_part_of_quick_wherever_it_stands) {
+  const plan typed = plan_from("--concurrency 2 --quick --duration 5");
+  EXPECT_THAT(typed.concurrency, testing::ElementsAre(2));
+  EXPECT_EQ(typed.duration, 5s);
+  EXPECT_EQ(typed.max_tokens, 1024);
+  EXPECT_THAT(typed.contexts, testing::ElementsAre(1024, 8192, 32'768));
+}
+
 TEST(run_flags, the_result_file_does_not_take_a_reports_name) {
   EXPECT_THAT(refusal_of("--simulate --output page.html"), HasSubstr("--format html"));
   EXPECT_THAT(refusal_of("--simulate --format html --output page.HTM"), HasSubstr("speedmatrix report"));
@@ -198,7 +214,10 @@ TEST(run_flags, a_mistake_is_named) {
       {"--simulate --burst-request-count 3", "requires --run-burst"},
       {"--simulate --search --slow ttft=1s", "did you mean --slo?"},
       {"--simulate --request-count 0 --warmup-request-count 2", "--warmup-request-count requires --request-count"},
-      {"--simulate --rate 1 --search --slo tps=1", "--search can't go with --rate: it works on sustained load only"},
+      {"--simulate --rate 1 --stagger", "--stagger can't go with --rate: it works on sustained load only"},
+      {"--simulate --prompt-lengths 8k..1k", "is a range that ends before it starts"},
+      {"--simulate --output-lengths 0..9", "the output lengths must be from 1 to"},
+      {"--simulate --turns lognormal:4,000,2,500", "is not a distribution"},
       {"--simulate --prefill-samples 1001", "--prefill-samples: the prefill samples must be from 1 to 1,000"},
       {"--simulate --tp 2", "requires --config"}};
   for (const auto& [line, message] : cases) EXPECT_THAT(refusal_of(line), HasSubstr(message)) << line;

@@ -1,6 +1,7 @@
 #include "frontend/display/plan_text.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <optional>
 #include <string_view>
@@ -93,7 +94,7 @@ std::string load_entries(const sweep_result& planned) {
   const std::string window = (settings.precision ? "up to " : "") + detail::seconds_text(settings.duration) +
                              " a cell, after " + detail::seconds_text(settings.warmup) + " of warm-up";
   text += axis_entries(settings);
-  if (settings.sustained) text += plan_entry("Sustained", window);
+  if (settings.sustained) text += plan_entry("Sustained", settings.stagger ? "staggered; at least " + window : window);
   if (settings.burst) text += plan_entry("Burst", detail::burst_text(*settings.burst));
   if (settings.open_loop) text += plan_entry("Open loop", detail::open_loop_text(*settings.open_loop) + "; " + window);
   if (settings.conversation)
@@ -154,11 +155,13 @@ std::string work_entries(const sweep_result& planned, nanoseconds expected_time)
   const char* remark = detail::is_on_virtual_time(planned) ? "; that is virtual time, which passes in seconds"
                        : planned.run.settings.burst        ? "; the time for prefill and bursts is a guess"
                                                            : "; the time for prefill is a guess";
+  const bool is_long = expected_time > std::chrono::minutes(10) && kept_rows == 0;
   const std::optional<int> rounds = planned.run.settings.repeat;
   return resumed + (rounds ? plan_entry("Rounds", std::to_string(*rounds) + ", each with new prompts") : "") +
          plan_entry("Time", "about " + rounded_time_text(expected_time) + " for " +
                                 detail::counted(points, "prefill point") + " and " +
-                                (searches ? "a search at each context" : detail::counted(cells, "cell")) + remark);
+                                (searches ? "a search at each context" : detail::counted(cells, "cell")) + remark) +
+         (is_long ? plan_entry("", "For a first look, --quick makes the plan small.") : "");
 }
 
 }  // namespace
