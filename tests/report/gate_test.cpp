@@ -34,6 +34,7 @@ figure_change judged(const std::vector<double>& before, const std::vector<double
 named_result file_of(std::string name, std::string label, double total) {
   sweep_result measured = repeated({total});
   measured.decode[0].per_request_tokens_per_second = total / 4;
+  if (!label.empty()) measured.decode[0].ttft_ms = total;
   measured.run.label = std::move(label);
   return {std::move(name), std::move(measured)};
 }
@@ -136,8 +137,9 @@ TEST(CompareRuns, PoolsByLabelAndSetsEachRunAgainstTheFirst) {
   EXPECT_THAT(render_comparison(all, "markdown").value(),
               HasSubstr("| 8K × 4 | 100.0 | 80.0<br>-20.0% REGRESSION | 120.0<br>+20.0% faster |"));
   EXPECT_EQ(detail::comparison_page(all).answer,
-            "Regression: against old, new has regressed, most of all at 8K × 4, total (-20.0%); c passes, and is 20.0% "
-            "faster in total tok/s.");
+            "Regression: against “old”, “new” has regressed, most of all at 8K × 4, total (-20.0%); “c” passes, and is "
+            "20.0% faster in total tok/s.");
+  EXPECT_THAT(render_comparison(all, "markdown").value(), HasSubstr("| 8K × 4 | 100 ms | 80.0 ms<br>-20.0% faster |"));
 }
 
 TEST(CompareRuns, AFileThatFailedARowSpoilsItButOneThatNeverReachedItDoesNot) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <map>
 #include <optional>
@@ -79,6 +80,15 @@ inline void add_side_by_side(page& report, const run_comparison& all, const cont
                                       {token_gap_p99, "p99 gap between tokens"}}) {
     report.add(title + std::string(" side by side"), caption, side_by_side(all, figure, label));
   }
+  if (all.pairs.front().options.max_latency_regression) return;
+  // A choice between runs needs their TTFT, even where nothing judges it.
+  run_comparison unjudged = all;
+  for (comparison& both : unjudged.pairs) {
+    both.options.max_latency_regression = HUGE_VAL;
+    both.changes = changes_between(both);
+    for (figure_change& each : both.changes) each.inconclusive = false;
+  }
+  report.add("Median TTFT side by side", caption, side_by_side(unjudged, ttft, label));
 }
 
 /// For each mode and context, a chart with a line for each run.

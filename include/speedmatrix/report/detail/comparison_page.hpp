@@ -51,7 +51,7 @@ inline void add_comparison_banners(page& report, const run_comparison& all) {
   for (const comparison& both : all.pairs) {
     if (!is_gate(both.options)) continue;
     report.banners.push_back(gate_banner(both));
-    if (all.pairs.size() > 1) report.banners.back().text.insert(0, "in " + both.options.candidate_label + ", ");
+    if (all.pairs.size() > 1) report.banners.back().text.insert(0, "in “" + both.options.candidate_label + "”, ");
   }
 }
 

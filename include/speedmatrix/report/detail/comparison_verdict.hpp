@@ -136,7 +136,8 @@ inline page_entry gate_banner(const comparison& both) {
   const std::string limit = threshold_text(both.options);
   const auto regressions = std::ranges::count_if(both.changes, &figure_change::regression);
   const auto doubts = std::ranges::count_if(both.changes, &figure_change::inconclusive);
-  page_entry banner{"PASSED", "no figure is worse by more than " + limit + ", and none that was valid is lost.",
+  page_entry banner{"PASSED",
+                    "no figure that is judged is worse by more than " + limit + ", and none that was valid is lost.",
                     page_tone::good};
   if (regressions > 0) {
     banner = {"REGRESSION",
@@ -175,8 +176,11 @@ inline std::string speed_clause(const comparison& both) {
   };
   if (std::ranges::none_of(both.changes, moved)) return "is within the noise" + unit;
   const double median = median_of(changes).value_or(0);
-  return "is " + format_share(std::abs(median)) + (median < 0 ? " slower" : " faster") + unit +
-         (changes.size() > 1 ? " (the median of " + counted(changes.size(), has_cells ? "cell" : "point") + ')' : "");
+  std::string clause = "is " + format_share(std::abs(median)) + (median < 0 ? " slower" : " faster") + unit;
+  if (changes.size() == 1) return clause;
+  const auto [low, high] = std::ranges::minmax(changes);
+  return clause + " (the median of " + counted(changes.size(), has_cells ? "cell" : "point") + ", from " +
+         change_text(low) + " to " + change_text(high) + ')';
 }
 
 inline std::string verdict_clause(const comparison& both, const context_labels& label) {
@@ -191,18 +195,22 @@ inline std::string verdict_clause(const comparison& both, const context_labels& 
          what + ')';
 }
 
-/// "Regression: against fp16, int4 has regressed at 8K × 4, total (-12.0%); fp8 passes, and is 3.0% faster …"
+/// The verdict, and a clause for each later run, the worst first.
 inline std::string comparison_answer(const run_comparison& all, const context_labels& label) {
   const comparison_options& options = all.pairs.front().options;
   std::vector<std::string> clauses;
   clauses.reserve(all.pairs.size());
-  for (const comparison& both : all.pairs)
-    clauses.push_back(both.options.candidate_label + ' ' + verdict_clause(both, label));
+  for (const gate_verdict rank : {gate_verdict::regression, gate_verdict::inconclusive, gate_verdict::pass}) {
+    for (const comparison& both : all.pairs) {
+      if (both.verdict() == rank)
+        clauses.push_back("“" + both.options.candidate_label + "” " + verdict_clause(both, label));
+    }
+  }
   const char* opening = all.verdict() == gate_verdict::regression     ? "Regression: against "
                         : all.verdict() == gate_verdict::inconclusive ? "Inconclusive: against "
                         : is_gate(options)                            ? "Pass: against "
                                                                       : "Against ";
-  return opening + options.baseline_label + ", " + join(clauses, "; ") + '.';
+  return opening + ("“" + options.baseline_label) + "”, " + join(clauses, "; ") + '.';
 }
 
 }  // namespace speedmatrix::detail
