@@ -14,7 +14,7 @@ class OwnPrompts(LiveTest):
         ]
         lines = [json.dumps({"system": "Be brief.", "prompt": prompt, "max_tokens": 8}) for prompt in prompts]
         (self.folder / "chats.jsonl").write_text("\n".join(lines), encoding="utf-8")
-        result = self.sweep(self.llama(), "--prompts chats.jsonl --concurrency 1,2 --request-count 4 --max-tokens 20")
+        result = self.sweep(self.llama(), "--prompts chats.jsonl --concurrency 1,2 --request-count 4")
 
         self.assertEqual(result["prefill"][0]["status"], "valid")
         self.assertEqual([cell["skipped_requests"] for cell in result["decode"]], [1, 0])
