@@ -43,6 +43,13 @@ TEST_F(Presets, PromptsShrinkWithTheModelAndRepliesDoNot) {
   EXPECT_THAT(shorter.decode, Each(Field(&decode_cell::mode, "conversation")));
 }
 
+TEST_F(Presets, UsersAreNoMoreThanTheKvBudgetHoldsHistoriesFor) {
+  sweep_options options{.dry_run = true};
+  options.engine.kv_budget = 200'000;
+  const plan wanted{.preset = workload_preset{preset_kind::agent}};
+  EXPECT_THAT(server.measure(wanted, options).run.settings.concurrency, ElementsAre(1, 4, 8));
+}
+
 TEST_F(Presets, ASettingOverridesItsPartAlone) {
   EXPECT_EQ(flags(preset_kind::rag, {.contexts = {200}, .duration = 5s, .max_tokens = 10}),
             "--shared-prefix 100 --concurrency 1,4,16 --warmup 15");

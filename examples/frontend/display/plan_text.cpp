@@ -54,7 +54,8 @@ std::string prompts_text(const run_info& run) {
 
 std::string request_entries(const run_info& run) {
   const plan& settings = run.settings;
-  const std::string output = settings.output_lengths
+  const std::string output = settings.prompts && settings.prompts->sets_output_limits ? "the file's output lengths"
+                             : settings.output_lengths
                                  ? "output lengths " + detail::as_distribution::text(*settings.output_lengths)
                                  : "up to " + detail::counted(settings.max_tokens.value_or(0), "output token");
   const std::string shared = detail::shared_prefix_text(settings);
@@ -89,6 +90,8 @@ std::string load_entries(const sweep_result& planned) {
   std::string text = planned.prefill.empty() ? "" : plan_entry("Prefill", detail::list_text(planned.prefill, label));
   const std::string target = settings.slo ? plan_entry("Target", detail::target_text(*settings.slo)) : "";
   if (settings.trace) return text + trace_entries(planned.run) + target;
+  const bool has_own_streams = settings.interference && settings.interference->streams;
+  if (has_own_streams) text += plan_entry("Interference", detail::interference_text(*settings.interference));
   if (!settings.burst && !detail::has_timed_cells(settings)) return text;
 
   const std::string window = (settings.precision ? "up to " : "") + detail::seconds_text(settings.duration) +
@@ -99,7 +102,7 @@ std::string load_entries(const sweep_result& planned) {
   if (settings.open_loop) text += plan_entry("Open loop", detail::open_loop_text(*settings.open_loop) + "; " + window);
   if (settings.conversation)
     text += plan_entry("Conversation", detail::conversation_text(*settings.conversation) + "; " + window);
-  if (settings.interference)
+  if (settings.interference && !has_own_streams)
     text += plan_entry("Interference", detail::interference_text(*settings.interference) + "; " + window);
   return text + target + request_entries(planned.run);
 }

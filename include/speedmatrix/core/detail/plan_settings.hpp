@@ -159,7 +159,7 @@ void visit_settings(record_of<interference_plan> auto& load, auto&& add) {
 
 inline std::string interference_text(const interference_plan& load) {
   if (load.streams) {
-    return "one cold prompt of " + list_text(load.sizes, context_label) + " between pauses of " +
+    return "cold prompts of " + list_text(load.sizes, context_label) + ", each between pauses of " +
            seconds_text(load.pause) + ", beside " + streams_text(*load.streams);
   }
   return "cold prompts of " + list_text(load.sizes, context_label) + ", at least " + seconds_text(load.pause) +

@@ -101,11 +101,13 @@ inline page_facts engine_facts(const engine_info& engine) {
 
 /// Whether any cell uses the plan's warm-up and duration. A burst or a trace has neither.
 inline bool has_timed_cells(const plan& settings) {
-  return settings.sustained || settings.open_loop || settings.conversation || settings.interference;
+  return settings.sustained || settings.open_loop || settings.conversation ||
+         (settings.interference && !settings.interference->streams);
 }
 
 /// Whether a row has prompts of its own, which its streams share or don't.
 inline bool has_row_prompts(const plan& settings) {
+  if (settings.interference && !settings.burst && !has_timed_cells(settings)) return false;
   return !settings.prompt_lengths && settings.shared_prefix == 0 && !settings.conversation && !settings.trace;
 }
 
@@ -147,8 +149,11 @@ inline void add_length_facts(page_facts& facts, const run_info& run) {
   const plan& settings = run.settings;
   if (settings.prompt_lengths) facts.add("Prompt lengths", as_distribution::text(*settings.prompt_lengths));
   if (settings.output_lengths) facts.add("Output lengths", as_distribution::text(*settings.output_lengths));
-  if (settings.max_tokens && !settings.output_lengths && !settings.trace)
+  if (settings.prompts && settings.prompts->sets_output_limits) {
+    facts.add("Output lengths", "as the file gives them");
+  } else if (settings.max_tokens && !settings.output_lengths && !settings.trace) {
     facts.add("Max output", counted(*settings.max_tokens, "token"));
+  }
   facts.add("Shared prefix", shared_prefix_text(settings));
   if (!run.conversations_sent && has_row_prompts(settings))
     facts.add("Prefix", settings.prefix == prefix_mode::shared ? "shared: a row's streams send one prompt"
@@ -157,6 +162,7 @@ inline void add_length_facts(page_facts& facts, const run_info& run) {
 
 inline void add_load_facts(page_facts& facts, const run_info& run) {
   const plan& settings = run.settings;
+  if (settings.preset) facts.add("Workload", as_preset::text(*settings.preset));
   if (settings.sustained) facts.add("Decode test", "Fixed duration");
   if (settings.burst) facts.add("Burst", burst_text(*settings.burst));
   if (settings.open_loop) facts.add("Open loop", open_loop_text(*settings.open_loop));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cmath>
 #include <cstdint>
@@ -11,8 +12,10 @@
 #include <vector>
 
 #include "speedmatrix/core/detail/setting_kinds.hpp"
+#include "speedmatrix/core/detail/sort_unique.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/plan.hpp"
+#include "speedmatrix/core/sweep_result.hpp"
 
 // The settings that `--workload` stands for. docs/presets.md gives the source of each figure.
 
@@ -67,14 +70,27 @@ inline distribution shrunk(const distribution& lengths, double factor, double le
   return {lengths.kind, std::round(lengths.mean * factor), std::round(lengths.spread * factor)};
 }
 
-inline preset_figures fitted_figures(preset_kind kind, std::int64_t model_length) {
+/// With more users than the KV budget has histories for, every turn is prefilled again, and a cell takes many minutes.
+inline void fit_users(preset_figures& figures, const conversation_plan& chat, double model_length, double kv_budget) {
+  const double growth = chat.turns.mean / 2 * (chat.turn_tokens.mean + figures.output_lengths.mean);
+  const double history = std::min(figures.prompt_lengths.mean + growth, std::max(model_length * 0.6, 1.0));
+  const auto most = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(kv_budget / history, 1.0, 1e6))));
+  for (int& users : figures.concurrency) users = std::min(users, most);
+  sort_unique(figures.concurrency);
+}
+
+inline preset_figures fitted_figures(preset_kind kind, std::int64_t model_length,
+                                     std::optional<std::int64_t> kv_budget) {
   preset_figures figures = figures_of(kind);
   const auto length = static_cast<double>(model_length);
   const double factor = std::min(length / static_cast<double>(figures.model_length), 1.0);
   figures.prompt_lengths = shrunk(figures.prompt_lengths, factor, 64);
   figures.shared_prefix = std::llround(static_cast<double>(figures.shared_prefix) * factor);
   figures.output_lengths = shrunk(figures.output_lengths, length / 4096, 16);
-  if (figures.conversation) figures.conversation->turn_tokens = shrunk(figures.conversation->turn_tokens, factor, 50);
+  if (!figures.conversation) return figures;
+  conversation_plan& chat = *figures.conversation;
+  chat.turn_tokens = shrunk(chat.turn_tokens, factor, 50);
+  if (kv_budget) fit_users(figures, chat, length, static_cast<double>(*kv_budget));
   return figures;
 }
 
@@ -90,10 +106,10 @@ class preset_filler {
   /// For a server that doesn't give its model's length.
   static constexpr std::int64_t assumed_length = 32768;
 
-  preset_filler(plan& wanted, std::optional<std::int64_t> model_length)
+  preset_filler(plan& wanted, const engine_info& engine)
       : plan_(wanted),
         preset_(wanted.preset.value_or(workload_preset{})),
-        figures_(fitted_figures(preset_.kind, model_length.value_or(assumed_length))) {}
+        figures_(fitted_figures(preset_.kind, engine.model_length.value_or(assumed_length), engine.kv_budget)) {}
 
   void fill(file_parts file) && {
     if (!file.prompts) fill_prompts();
@@ -175,7 +191,7 @@ class preset_filler {
 
 /// The plan that a preset gives for a model of unknown length.
 inline plan without_preset(plan wanted) {
-  preset_filler(wanted, std::nullopt).fill({.prompts = wanted.prompts && !wanted.prompts->conversations.empty()});
+  preset_filler(wanted, engine_info{}).fill({.prompts = wanted.prompts && !wanted.prompts->conversations.empty()});
   wanted.preset.reset();
   return wanted;
 }

@@ -116,7 +116,7 @@ class sweep_run {
     const conversation_list& conversations = source_.conversations();
     const std::optional<std::int64_t> length = server_.facts.info.model_length;
     const bool sets_lengths = conversations.empty() && wanted_.contexts.empty() && !wanted_.prompt_lengths;
-    preset_filler(wanted_, length).fill({!conversations.empty(), conversations.sets_output_limits()});
+    preset_filler(wanted_, server_.facts.info).fill({!conversations.empty(), conversations.sets_output_limits()});
     if (const std::string note = preset_note(kind, length); sets_lengths && !note.empty()) record_.note(note);
   }
 
