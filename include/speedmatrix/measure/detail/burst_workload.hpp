@@ -15,8 +15,11 @@ namespace speedmatrix::detail {
 class burst_workload final : public workload {
  public:
   burst_workload(int streams, int warmup_requests, int requests, const plan_requests& source = {}, bool queues = false)
-      : workload(
-            {.streams = streams, .requests = requests, .warm_plan_prompts = !source.makes_prompts(), .queues = queues}),
+      : workload({.streams = streams,
+                  .requests = requests,
+                  .warm_plan_prompts = !source.makes_prompts(),
+                  .longest_prompt = source.longest_prompt(),
+                  .queues = queues}),
         source_(source),
         warmups_(warmup_requests) {}
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -39,7 +40,10 @@ constexpr double spread_fraction(std::uint32_t number) {
 class conversation_workload final : public workload {
  public:
   conversation_workload(const workload_setup& setup, recorded_conversations recorded)
-      : workload({.streams = setup.cell.concurrency, .warm_plan_prompts = false, .pauses = true}),
+      : workload({.streams = setup.cell.concurrency,
+                  .warm_plan_prompts = false,
+                  .pauses = true,
+                  .longest_prompt = longest_history(setup)}),
         chat_(*setup.settings.conversation),
         recorded_(std::move(recorded)),
         requests_(setup),
@@ -95,6 +99,14 @@ class conversation_workload final : public workload {
 
     bool is_catching_up() const { return turn < starting_turn; }
   };
+
+  /// A cache that has lost it must prefill it whole.
+  static std::int64_t longest_history(const workload_setup& setup) {
+    const plan_requests requests(setup);
+    const conversation_plan& chat = *setup.settings.conversation;
+    const std::int64_t turn = std::llround(chat.turn_tokens.mean) + setup.settings.max_tokens.value_or(0);
+    return std::min(requests.longest_prompt() + (high_draw(chat.turns) - 1) * turn, requests.room());
+  }
 
   void invite_the_others(nanoseconds reply_time, load_control& load) const {
     const nanoseconds cycle = std::max(reply_time + chat_.think_time, nanoseconds(1));

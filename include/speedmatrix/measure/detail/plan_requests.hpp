@@ -27,6 +27,11 @@ inline std::int64_t draw(const distribution& values, random_source& random, std:
   return std::llround(std::clamp(value, 1.0, static_cast<double>(std::max<std::int64_t>(most, 1))));
 }
 
+/// A value that few draws pass.
+inline std::int64_t high_draw(const distribution& values) {
+  return std::llround(values.mean + (values.kind == distribution_kind::uniform ? 1 : 4) * values.spread);
+}
+
 /// The requests that a plan's lengths and prefixes ask for. Every cell draws the same ones, in the same order.
 class plan_requests {
  public:
@@ -51,6 +56,10 @@ class plan_requests {
 
   /// The most that a prompt and its reply may have together.
   std::int64_t room() const { return room_; }
+
+  std::int64_t longest_prompt() const {
+    return std::min(prompt_lengths_ ? high_draw(*prompt_lengths_) : context_, room_);
+  }
 
   request_spec next() {
     if (makes_prompts()) return next_cold();

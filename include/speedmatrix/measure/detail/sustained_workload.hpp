@@ -55,6 +55,7 @@ class sustained_workload final : public workload {
       : workload({.streams = streams,
                   .precision = timing.precision,
                   .warm_plan_prompts = !requests.makes_prompts(),
+                  .longest_prompt = requests.longest_prompt(),
                   .restarts_together = !timing.stagger && !requests.draws_output_limits() &&
                                        streams <= timing.running_limit.value_or(streams),
                   .queues = streams > timing.running_limit.value_or(streams)}),

@@ -15,9 +15,8 @@ namespace speedmatrix::detail {
 
 struct trace_description {
   trace_summary summary{};
-  /// Of the requests that fit. All are 0 if none does.
+  /// Of the requests that fit. Both are 0 if none does.
   std::int64_t median_prompt{0};
-  std::int64_t longest_prompt{0};
   std::int64_t longest_output{0};  ///< Of those that are recorded.
 };
 
@@ -108,7 +107,6 @@ inline trace_description describe_trace(const trace_part& part, std::int64_t roo
   summary.ideal_cache_hit_share = cache.hit_share();
   summary.too_long = std::ssize(prompts) - std::ssize(fitting);
   described.median_prompt = length_percentile(fitting, 50);
-  described.longest_prompt = length_percentile(fitting, 100);
   return described;
 }
 

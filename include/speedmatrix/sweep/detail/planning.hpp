@@ -90,6 +90,12 @@ inline void fit_to_trace(const server_facts& facts, run_record& record, const tr
   const trace_description found = describe_trace(part, longest_request(facts).value_or(limits::context), p.max_tokens);
   record.data.run.trace = found.summary;
   for (const std::string& note : part.trace().notes) record.note(note);
+  const auto has_text = [](const trace_content& content) { return content.text || !content.messages.empty(); };
+  if (std::ranges::any_of(part.trace().contents, has_text)) {
+    record.note(
+        "The trace has text of its own, which is sent as it is. So a cell may find it in the server's cache from an "
+        "earlier cell or run.");
+  }
   if (p.max_tokens && found.longest_output == *p.max_tokens)
     record.note("The trace's replies are limited to " + counted(*p.max_tokens, "token") + '.');
   if (!p.max_tokens && found.longest_output > 0) p.max_tokens = static_cast<int>(found.longest_output);
