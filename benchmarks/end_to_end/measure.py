@@ -20,6 +20,7 @@ from typing import Any, TypeVar
 
 from . import rig
 from .records import print_records
+from .traffic import print_traffic
 
 T = TypeVar("T")
 ATTEMPTS = 5
@@ -291,6 +292,7 @@ def main() -> None:
         print_paced([Contest.hold(programs, Load(256, True, 0.5, warmup=0.1), 1)])
         print_memory(programs, [Load(16, True, 0.5, warmup=0.1)])
         print_records(programs, [1000])
+        print_traffic(programs, quick=True)
         return
     print_bulk(Contest.hold(programs, Load(16, False, 2), 5))
     print_paced(measure_paced(programs, 2, 5, most_streams))
@@ -305,6 +307,7 @@ def main() -> None:
         ],
     )
     print_records(programs, [100_000, 1_000_000])
+    print_traffic(programs, quick=False)
 
 
 if __name__ == "__main__":

@@ -54,11 +54,11 @@ TEST(trace_table, however_it_was_saved_it_has_the_same_requests_and_digest) {
   const std::string clean = "time_s,input_tokens,output_tokens\n1.25,4808,10\n1203.5,12000,7\n";
   const request_trace expected = trace_of(clean);
   ASSERT_THAT(expected.requests, ElementsAre(trace_request{0s, 4808, 10}, trace_request{1'202'250ms, 12000, 7}));
+  const std::string from_a_german_sheet =
+      "\xEF\xBB\xBFsep=;\rCalls, last week\r;;\rTime (s);Prompt Tokens;Completion Tokens;\r1,25;4.808;10;\r;;;\r"
+      "1.203,5;12.000;7;\rTotal;16.808;17;";
   for (const std::string& saved : std::vector<std::string>{
-           as_utf16(clean),
-           "\xEF\xBB\xBFsep=;\rCalls, last week\r;;\rTime (s);Prompt Tokens;Completion Tokens;\r1,25;4.808;10;\r;;;\r"
-           "1.203,5;12.000;7;\rTotal;16.808;17;",
-           "ISL\tOSL\tarrivalTimeMs\n4808.0\t10\t1,250\n1.2e4\t7\t1,203,500\n",
+           as_utf16(clean), from_a_german_sheet, "ISL\tOSL\tarrivalTimeMs\n4808.0\t10\t1,250\n1.2e4\t7\t1,203,500\n",
            "note,time,in,out\n,(ms),tokens,tokens\n\"a, \"\"b\"\"\nc\", 1250 ,\"4,808\",10\n,1203500,12000,7\n",
            "t,input,output\n1203.5 s,12000,7\nt,input,output\n1250ms,4808,10\n",
            "created,prompt_len,output_len\n1700000000000,4808,10\n1700001202250,12000,7\n",

@@ -27,7 +27,8 @@ result<request_trace> read_trace_folder(const std::filesystem::path& folder, con
   std::vector<std::filesystem::path> files;
   for (std::filesystem::directory_iterator entry(folder, failure), end; !failure && entry != end;
        entry.increment(failure)) {
-    if (std::error_code unknown; entry->is_regular_file(unknown)) files.push_back(entry->path());
+    if (std::error_code unknown; entry->is_regular_file(unknown) || entry->is_directory(unknown))
+      files.push_back(entry->path());
   }
   if (failure) return unreadable_trace(folder, failure.value());
   std::ranges::sort(files);
@@ -42,9 +43,11 @@ result<request_trace> read_trace_folder(const std::filesystem::path& folder, con
 
   trace_folder trace(std::filesystem::canonical(folder, failure).filename(), part);
   for (const std::filesystem::path& path : files) {
+    const bool is_folder = std::filesystem::is_directory(path, failure);
     std::ifstream file(path, std::ios::binary);
-    if (!file) return unreadable_trace(path, errno);
-    if (const result<void> added = trace.add(file, path.filename()); !added) return added.error();
+    if (!file && !is_folder) return unreadable_trace(path, errno);
+    const std::string name = path.filename().string() + (is_folder ? "/" : "");
+    if (const result<void> added = trace.add(file, name); !added) return added.error();
   }
   return std::move(trace).finish();
 }

@@ -35,7 +35,12 @@ inline std::vector<std::string> words_of_name(std::string_view name) {
 }
 
 inline bool is_one_of(std::string_view word, std::string_view spaced_words) {
-  return contains(' ' + std::string(spaced_words) + ' ', ' ' + std::string(word) + ' ');
+  while (!spaced_words.empty()) {
+    const std::string_view known = spaced_words.substr(0, spaced_words.find(' '));
+    if (known == word) return true;
+    spaced_words.remove_prefix(std::min(known.size() + 1, spaced_words.size()));
+  }
+  return false;
 }
 
 inline column_name read_column_name(std::string_view name) {

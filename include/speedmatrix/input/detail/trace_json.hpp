@@ -50,7 +50,8 @@ inline bool lift_plain_ids(std::string_view line, std::vector<std::uint64_t>& id
   for (char mark = '['; ids.size() < max_block_ids; mark = ',') {
     if (mark == '[' && next != end && *next == ' ') ++next;
     if (next == end || *next != mark) break;
-    if (++next != end && *next == ' ') ++next;
+    ++next;
+    if (next != end && *next == ' ') ++next;
     const auto [after, failure] = std::from_chars(next, end, ids.emplace_back());
     if (failure != std::errc{} || (*next == '0' && after - next > 1)) return false;
     next = after;

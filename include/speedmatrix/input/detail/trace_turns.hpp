@@ -30,6 +30,7 @@ using turn_links = std::vector<std::pair<int, turn_link>>;
 inline void sort_by_time(std::vector<trace_request>& requests, std::size_t first, turn_links& links) {
   std::vector<std::pair<nanoseconds, std::size_t>> order;
   const std::vector<trace_request> old(requests.begin() + static_cast<std::ptrdiff_t>(first), requests.end());
+  order.reserve(old.size());
   for (std::size_t i = 0; i < old.size(); ++i) order.emplace_back(old[i].time, i);
   std::ranges::sort(order);
   std::vector<int> new_entry(old.size());
