@@ -104,6 +104,16 @@ class RequestsOutputTest(ProgramTest):
         self.assertEqual(tokens, [each["output_tokens"] for each in self.result()["decode"][0]["rounds"]])
         self.assertIn("number of repeats was", self.refusal(f"{run} --resume"))
 
+    def test_resuming_a_search_of_any_load_drops_the_lines_of_the_cell_under_way(self) -> None:
+        for load in ("--rate 4", "--turns 2 --turn-tokens 16 --concurrency 1"):
+            run = f"speedmatrix run --simulate --contexts 256 --skip-prefill --duration 2 --max-tokens 20 {load}"
+            run += f" --slo ttft=5s --search {FILES}"
+            self.call(f"{run} --overwrite")
+            count = len(self.records())
+            (self.folder / "r.json").write_text(json.dumps({**self.result(), "decode": []}))
+            self.call(f"{run} --resume")
+            self.assertEqual(len(self.records()), count)
+
     def test_resuming_never_drops_or_adopts_the_lines_of_another_run(self) -> None:
         search = f"{SIMULATED} --slo ttft=1s --search {FILES}"
         self.call(search)

@@ -31,10 +31,14 @@ const decode_cell* find_row(const sweep_result& planned, const decode_cell& row)
 
 /// A search adds its rows as it goes, so the result may not have the one that was under way.
 bool could_be_searched(const plan& settings, const decode_cell& row) {
-  const bool mode_is_run = row.mode == load_mode::burst ? settings.burst.has_value()
-                                                        : row.mode == load_mode::sustained && settings.sustained;
+  const bool mode_is_run = (row.mode == load_mode::sustained && settings.sustained) ||
+                           (row.mode == load_mode::burst && settings.burst) ||
+                           (row.mode == load_mode::open_loop && settings.open_loop) ||
+                           (row.mode == load_mode::conversation && settings.conversation) ||
+                           (row.mode == load_mode::trace && settings.trace) ||
+                           (row.mode == load_mode::interference && settings.interference);
   return settings.search && mode_is_run && std::ranges::count(settings.contexts, row.context) > 0 &&
-         row.concurrency <= settings.concurrency.back();
+         (row.concurrency == 0 || row.concurrency <= settings.concurrency.back());
 }
 
 /// How many rounds of that row a resumed run keeps. Nothing if it is no row of this run.
