@@ -161,6 +161,32 @@ def write_slower_lfm(path: Path) -> None:
     path.write_text(json.dumps(run), encoding="utf-8")
 
 
+def write_labelled_runs(folder: Path) -> list[Path]:
+    """Two files each of a baseline, a run that is clearly slower, and one that may be."""
+    run = json.loads((PUBLISHED / "lfm.json").read_text(encoding="utf-8"))
+    paths: list[Path] = []
+    for label, speed in (("fp16", 1), (HOSTILE, 0.7), ("a-long-label-" * 4, 0.93)):
+        for drift in (0.97, 1.03):
+            cells = [dict(cell) for cell in run["decode"] if cell["status"] == "valid"]
+            for cell in cells:
+                cell["total_tokens_per_second"] *= speed * drift
+            paths.append(folder / f"run{len(paths)}.json")
+            paths[-1].write_text(json.dumps({**run, "run": {**run["run"], "label": label}, "decode": cells}), "utf-8")
+    return paths
+
+
+def check_gate(tab: Tab, folder: Path) -> None:
+    page = folder / "gate.html"
+    command = [sys.argv[1], "compare", *write_labelled_runs(folder), "--max-regression", "5", "--output", page]
+    expect(subprocess.run([str(word) for word in command], check=False).returncode == 1, "the gate fails")
+    check_any_page(tab, page)
+    expect(tab.texts(".answer")[0].startswith("Regression: against “fp16”"), "the page opens with the verdict")
+    verdicts = [text.split(":")[0] for text in tab.texts(".banner")]
+    expect(verdicts == ["REGRESSION", "INCONCLUSIVE"], f"each later run has its verdict: {verdicts}")
+    lines = tab.value("document.querySelector('svg.chart').querySelectorAll('.line').length")
+    expect(lines == 3, "six files give a curve for each of three labels")
+
+
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
@@ -175,6 +201,7 @@ def main() -> None:
         for name in ("lfm", "ministral"):
             open_page(name, "report", PUBLISHED / f"{name}.json")
             check_published(tab, name)
+        check_gate(tab, Path(folder))
 
         write_troubled_run(changed)
         open_page("troubled", "report", changed)
