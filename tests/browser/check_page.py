@@ -21,8 +21,12 @@ RESULTS = ROOT / "tests/data/results"
 PUBLISHED = ROOT / "examples/published"
 HOSTILE = '"></title></style><script>document.title="run"</script><img src=x>&amp;'
 PATIENCE_SECONDS = 120
-PHONE_WIDTH = 360
+NARROW_WIDTHS = (320, 360, 768)
 PRINT_WIDTH = 700  # A4 less the page's margins, in CSS pixels.
+CLIPPED = """[...document.querySelectorAll('.scroll, td, th, dd, li, p, pre')]
+    .filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.innerText.slice(0, 60))"""
+CARDS_ARE_LABELLED = """[...document.querySelectorAll('.cards td')]
+    .every(e => !e.offsetWidth || getComputedStyle(e, '::before').content.length > 2)"""
 
 
 class Tab:
@@ -116,8 +120,13 @@ def check_any_page(tab: Tab, page: Path) -> None:
     tab.load(page)
     expect(tab.requests() == [page.as_uri()], f"{page.name} requests nothing else: {tab.requests()}")
     expect(not tab.texts("script, img, link, iframe"), f"{page.name} has no script and no outside resource")
-    tab.show(width=PHONE_WIDTH)
-    expect(tab.value("document.documentElement.scrollWidth <= innerWidth"), f"{page.name} fits a phone")
+    expect(tab.value("document.querySelector('h1 + .answer')?.innerText ?? ''"), f"{page.name} opens with its answer")
+    for width in NARROW_WIDTHS:
+        tab.show(width=width)
+        expect(tab.value("document.documentElement.scrollWidth <= innerWidth"), f"{page.name} fits {width} pixels")
+        clipped = tab.value(CLIPPED)
+        expect(not clipped, f"{page.name} clips nothing at {width} pixels: {clipped}")
+        expect(tab.value(CARDS_ARE_LABELLED), f"{page.name} labels each figure at {width} pixels")
     tab.show(width=PRINT_WIDTH, media="print")
     expect(tab.value("document.documentElement.scrollWidth <= innerWidth"), f"{page.name} fits on paper")
     inks = []
@@ -142,6 +151,40 @@ def check_troubled_run(tab: Tab) -> None:
         expect(words in text, f"the troubled run shows {words}")
     expect(HOSTILE in tab.value("document.title"), "outside text stays text in the title")
     expect(len(tab.texts("svg.trend")) == 9, "each valid cell shows its rate over the window")
+
+
+def check_target(tab: Tab) -> None:
+    expect("carries between 4 and 15 users" in tab.texts(".answer")[0], "the answer is the load carried")
+    expect("1,180" not in tab.texts("header")[0], "the peak of a cell that missed is no headline")
+    for style, mark in (("good", "✓"), ("bad", "✗")):
+        cells = tab.texts(f".matrix td.{style}:has(small)")
+        expect(cells and all(cell.startswith(mark) for cell in cells), f"{style} cells have a mark beside their colour")
+    judged = "[...document.querySelectorAll('.matrix td:has(small):is(.good, .bad)')]"
+    fills = tab.value(f"new Set({judged}.map(e => getComputedStyle(e).backgroundColor)).size")
+    expect(fills == 2, "met and missed cells have a colour each")
+
+
+def check_traffic(tab: Tab, mode: str) -> None:
+    timeline = {"Arrivals", "Requests in flight", "Total speed"}
+    columns, charts = {
+        "trace": ({"2× speed", "Ideal cache hits", "Skipped"}, timeline),
+        "conversation": ({"4 users", "Time to first token, later turns"}, {"First prompt 2K"}),
+        "interference": ({"4 streams", "First token when idle"}, timeline),
+    }[mode]
+    expect(columns <= set(tab.texts("thead th")), f"the {mode} page has its columns")
+    drawn = tab.value(
+        "[...document.querySelectorAll('svg.chart')]"
+        ".filter(e => e.querySelector('.line').getBBox().width > 100).map(e => e.ariaLabel)"
+    )
+    expect(charts <= set(drawn), f"the {mode} page draws its charts: {drawn}")
+
+
+def write_traffic(path: Path, mode: str) -> None:
+    run = json.loads((RESULTS / "traffic.json").read_text(encoding="utf-8"))
+    run["decode"] = [cell for cell in run["decode"] if cell["mode"] == mode]
+    run["run"]["settings"]["prompt_lengths"] = None
+    run["run"]["settings"]["trace"]["recording"]["name"] = HOSTILE
+    path.write_text(json.dumps(run), encoding="utf-8")
 
 
 def write_troubled_run(path: Path) -> None:
@@ -206,12 +249,22 @@ def main() -> None:
         write_troubled_run(changed)
         open_page("troubled", "report", changed)
         check_troubled_run(tab)
+        check_target(tab)
+
+        for mode in ("trace", "conversation", "interference"):
+            write_traffic(changed, mode)
+            open_page(mode, "report", changed)
+            check_traffic(tab, mode)
 
         write_slower_lfm(changed)
         open_page("comparison", "compare", PUBLISHED / "lfm.json", changed)
         expect(tab.texts(".matrix td")[0].split() == ["-50.0%", "slower", "?"], "the comparison shows the change")
         expect(any(HOSTILE in text for text in tab.texts("dd")), "the comparison names the setting that differs")
-    print("The four pages show what they should.")
+
+        open_page("three runs", "compare", PUBLISHED / "lfm.json", changed, PUBLISHED / "ministral.json")
+        overlay = "document.querySelector('svg.chart').querySelectorAll('.line').length"
+        expect(tab.value(overlay) == 3, "a comparison of three runs overlays their curves")
+    print("The pages show what they should.")
 
 
 if __name__ == "__main__":

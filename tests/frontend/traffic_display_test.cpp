@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cstddef>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "frontend/display/live_view.hpp"
@@ -34,7 +34,8 @@ TEST(traffic_display, the_plan_describes_a_trace) {
                                                 "  Won't fit    2 requests, too long for the model: skipped\n"
                                                 "  No tokens    1 request with no prompt or no reply: skipped\n"));
   planned.run.trace = trace_summary{.requests = 999, .span_seconds = 49'300};
-  EXPECT_THAT(plan_text(planned, {}), AllOf(HasSubstr(" over 49,300 s\n"), HasSubstr("Ideal hits   not known")));
+  EXPECT_THAT(plan_text(planned, {}), AllOf(HasSubstr(" over 49,300 s\n"), HasSubstr("Ideal hits   not known"),
+                                            HasSubstr("Won't fit    not known")));
 }
 
 TEST(traffic_display, the_plan_gives_the_lengths_and_the_loads) {

@@ -1,6 +1,5 @@
-#include <algorithm>
 #include <chrono>
-#include <cstddef>
+#include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>
@@ -58,6 +57,22 @@ TEST(Summary, KeepsTheCornersOfAHugeMatrixAndSaysSo) {
   EXPECT_THAT(summary_of(grid(40, 30)),
               AllOf(ContainsRegex("\n1K +100 .* 3,000\n"), ContainsRegex("\n40K +100 .* 3,000\n"),
                     ContainsRegex(" of 40 rows, [0-9]+ of 30 columns")));
+}
+
+TEST(Summary, KeepsAFailureAndDropsWhatWasNotRun) {
+  sweep_result measured = grid(40, 30);
+  for (decode_cell& cell : measured.decode) {
+    if (cell.concurrency > 20) cell.status = cell_status::not_run;
+  }
+  measured.decode[31].status = cell_status::failed;
+  EXPECT_THAT(summary_of(measured), ContainsRegex("\n2K +100 +Failed [ ,0-9]* 2,000\n"));
+}
+
+TEST(Summary, OfASearchShowsTheCellsAtTheLimit) {
+  sweep_result measured = with_target();
+  measured.run.settings.search = true;
+  EXPECT_THAT(summary_of(measured), AllOf(ContainsRegex("\n1K +2 +the target\n"), ContainsRegex("\n1K +2 +✓ 200.0"),
+                                          ContainsRegex("\n1K +3 +✗ 300.0"), Not(HasSubstr("100.0"))));
 }
 
 TEST(Summary, GivesEachWarningOnceHoweverManyThereAre) {
@@ -123,6 +138,17 @@ TEST(Answer, TellsAMissedTargetFromOneThatWasNotJudged) {
               AllOf(HasSubstr("No load that was tried meets the target"), Not(HasSubstr("Peak total"))));
   for (decode_cell& cell : measured.decode) cell.slo_share.reset();
   EXPECT_THAT(drawn(measured), HasSubstr("No cell shows whether"));
+}
+
+TEST(Answer, GivesTheLongRunRateOfItsCellAndShowsAQueue) {
+  sweep_result measured = grid(1, 2);
+  measured.run.label = "FP8";
+  measured.run.settings.allow_queueing = true;
+  measured.decode[1].long_run_tokens_per_second = 150;
+  measured.decode[1].average_waiting_requests = 0.5;
+  EXPECT_THAT(drawn(measured), AllOf(HasSubstr("In the long run, expect about 150 tok/s"),
+                                     HasSubstr("| 1K × 2 | 150.0 | 200.0 |\n"), HasSubstr("| 1K × 2 | 0.5 | ")));
+  EXPECT_THAT(summary_of(measured), AllOf(testing::StartsWith("FP8: "), ContainsRegex("\n1K × 2 +0.5\n")));
 }
 
 TEST(Answer, TimesTurnToSecondsAtTen) {

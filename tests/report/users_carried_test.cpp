@@ -64,6 +64,15 @@ TEST(UsersCarried, NamesTheServersLimitThatBindsFirst) {
   EXPECT_THAT(carried({meets(4)}, {.running_limit = 48}), HasSubstr("| at least 4 |"));
 }
 
+TEST(UsersCarried, IsNotBoundedByALimitThatDoesNotHoldForTheLoad) {
+  sweep_result measured = result_of({meets(32), misses(64)});
+  measured.engine = {.kv_budget = 61'440, .running_limit = 48};
+  measured.run.settings = {.slo = service_target{.tokens_per_second = 20}, .allow_queueing = true};
+  EXPECT_THAT(drawn(measured), HasSubstr("| between 32 and 60 | KV capacity |"));
+  measured.run.settings.prompt_lengths = distribution::uniform(1, 2047);
+  EXPECT_THAT(drawn(measured), HasSubstr("| between 32 and 63 | the target |"));
+}
+
 TEST(UsersCarried, DrawsNothingFromACellWithoutAVerdict) {
   EXPECT_THAT(carried({meets(1), without(2, cell_status::looped), misses(4)}), HasSubstr("| between 1 and 3 |"));
   EXPECT_THAT(carried({without(1, cell_status::failed)}), HasSubstr("| not known |"));

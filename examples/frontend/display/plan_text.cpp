@@ -63,10 +63,14 @@ std::string request_entries(const run_info& run) {
          (shared.empty() ? "" : plan_entry("Shared", shared));
 }
 
-std::string trace_entries(const run_info& run) {
+/// After a list of rates or speed-ups.
+std::string search_remark(const plan& settings) { return settings.search ? "; searched, up to the highest" : ""; }
+
+std::string trace_entries(const sweep_result& planned) {
   std::string text;
-  for (const detail::page_entry& fact : detail::trace_facts(run).entries) text += plan_entry(fact.term, fact.text);
-  return text + plan_entry("Replay", detail::trace_text(*run.settings.trace));
+  for (const detail::page_entry& fact : detail::trace_facts(planned).entries) text += plan_entry(fact.term, fact.text);
+  const plan& settings = planned.run.settings;
+  return text + plan_entry("Replay", detail::trace_text(*settings.trace) + search_remark(settings));
 }
 
 std::string axis_entries(const plan& settings) {
@@ -84,27 +88,31 @@ std::string axis_entries(const plan& settings) {
                     settings.search ? "searched, up to " + std::to_string(highest) : number_list(settings.concurrency));
 }
 
+std::string mode_entries(const plan& settings) {
+  const std::string window = (settings.precision ? "up to " : "") + detail::seconds_text(settings.duration) +
+                             " a cell, after " + detail::seconds_text(settings.warmup) + " of warm-up";
+  std::string text;
+  if (settings.sustained) text += plan_entry("Sustained", settings.stagger ? "staggered; at least " + window : window);
+  if (settings.burst) text += plan_entry("Burst", detail::burst_text(*settings.burst));
+  if (const auto& load = settings.open_loop)
+    text += plan_entry("Open loop", detail::open_loop_text(*load) + search_remark(settings) + "; " + window);
+  if (const auto& load = settings.conversation)
+    text += plan_entry("Conversation", detail::conversation_text(*load) + "; " + window);
+  if (const auto& load = settings.interference)
+    text += plan_entry("Interference", detail::interference_text(*load) + (load->streams ? "" : "; " + window));
+  if (settings.allow_queueing) text += plan_entry("Queueing", "allowed above the running limit");
+  return text;
+}
+
 std::string load_entries(const sweep_result& planned) {
   const plan& settings = planned.run.settings;
   const auto label = [](const prefill_point& point) { return detail::context_label(point.context); };
   std::string text = planned.prefill.empty() ? "" : plan_entry("Prefill", detail::list_text(planned.prefill, label));
   const std::string target = settings.slo ? plan_entry("Target", detail::target_text(*settings.slo)) : "";
-  if (settings.trace) return text + trace_entries(planned.run) + target;
-  const bool has_own_streams = settings.interference && settings.interference->streams;
-  if (has_own_streams) text += plan_entry("Interference", detail::interference_text(*settings.interference));
-  if (!settings.burst && !detail::has_timed_cells(settings)) return text;
-
-  const std::string window = (settings.precision ? "up to " : "") + detail::seconds_text(settings.duration) +
-                             " a cell, after " + detail::seconds_text(settings.warmup) + " of warm-up";
-  text += axis_entries(settings);
-  if (settings.sustained) text += plan_entry("Sustained", settings.stagger ? "staggered; at least " + window : window);
-  if (settings.burst) text += plan_entry("Burst", detail::burst_text(*settings.burst));
-  if (settings.open_loop) text += plan_entry("Open loop", detail::open_loop_text(*settings.open_loop) + "; " + window);
-  if (settings.conversation)
-    text += plan_entry("Conversation", detail::conversation_text(*settings.conversation) + "; " + window);
-  if (settings.interference && !has_own_streams)
-    text += plan_entry("Interference", detail::interference_text(*settings.interference) + "; " + window);
-  return text + target + request_entries(planned.run);
+  if (settings.trace) return text + trace_entries(planned) + target;
+  // Interference with streams of its own uses neither the axes nor the lengths.
+  if (!settings.burst && !detail::has_timed_cells(settings)) return text + mode_entries(settings) + target;
+  return text + axis_entries(settings) + mode_entries(settings) + target + request_entries(planned.run);
 }
 
 /// A flag a line, continued as a shell takes them.

@@ -21,9 +21,9 @@ struct figure_column {
 };
 
 struct figure_topic {
-  std::string title;
-  std::string caption;
-  std::vector<figure_column> columns;
+  std::string title{};
+  std::string caption{};
+  std::vector<figure_column> columns{};
   bool for_any_status{false};      ///< Its counts hold for a cell that is not valid too.
   bool needs_first_column{false};  ///< Without that figure, the others say nothing on this topic.
 };
@@ -120,10 +120,11 @@ inline std::vector<figure_topic> figure_topics() {
 inline std::string cell_heading(const std::vector<mode_cells>& modes) {
   if (modes.size() != 1) return "Context × load";
   const mode_cells& mode = modes.front();
-  return mode.row_heading + load_link(load_of(*mode.cells.front())) + lower_case(mode.load_heading());
+  if (mode.cells.front()->speed_up) return "Prompt, replay speed";
+  return mode.row_heading + " × " + lower_case(mode.load_heading());
 }
 
-/// The figures that only some loads have, and that those are run for.
+/// The figures that conversations and interference are run for.
 inline std::vector<figure_topic> traffic_topics() {
   using cell = decode_cell;
   return {{"Prefill against decode",
@@ -134,16 +135,27 @@ inline std::vector<figure_topic> traffic_topics() {
           {"First and later turns",
            "Medians. A later turn resends the history, which a prefix cache can skip.",
            {{"Time to first token, first turn", milliseconds_of<&cell::first_turn_ttft_ms>},
-            {"Time to first token, later turns", milliseconds_of<&cell::later_turn_ttft_ms>}}},
-          {.title = "The long run",
-           .caption = "These windows held too little of the streams' cycle of prefill and decode. The estimate is for "
-                      "whole cycles, and --stagger measures it.",
-           .columns = {{"Estimated long-run tok/s", figure_of<&cell::long_run_tokens_per_second>},
-                       {"Total tok/s in the window", figure_of<&cell::total_tokens_per_second>}},
-           .needs_first_column = true},
-          {"Queue",
-           "Requests that awaited their first token, in the server's queue or in prefill.",
-           {{"Mean requests waiting", figure_of<&cell::average_waiting_requests>}}}};
+            {"Time to first token, later turns", milliseconds_of<&cell::later_turn_ttft_ms>}}}};
+}
+
+inline figure_topic queue_topic() {
+  return {.title = "The queue",
+          .caption =
+              "Means over the window. A queued request was sent and has no token yet, and an active one is decoding.",
+          .columns = {{"Requests queued", figure_of<&decode_cell::average_waiting_requests>},
+                      {"Requests active", figure_of<&decode_cell::average_active_requests>},
+                      {"Time to first token p90", milliseconds_of<&decode_cell::ttft_p90_ms>}},
+          .needs_first_column = true};
+}
+
+inline figure_topic long_run_topic() {
+  return {.title = "In the long run",
+          .caption =
+              "These cells' streams restart together, so a window sees a wave of restarts or none. The estimate "
+              "is over whole replies and restarts; --stagger measures it.",
+          .columns = {{"Estimated long-run tok/s", figure_of<&decode_cell::long_run_tokens_per_second>},
+                      {"Total tok/s in the window", figure_of<&decode_cell::total_tokens_per_second>}},
+          .needs_first_column = true};
 }
 
 inline figure_topic cache_topic() {

@@ -54,8 +54,15 @@ inline std::string html_heading(const page_column& column) {
   return html_escaped(column.full_heading.empty() ? column.heading : column.full_heading);
 }
 
+/// Such as the path of a file that is compared.
+inline bool is_long_word(const page_column& column) {
+  return column.heading.size() > 12 && !contains(column.heading, " ");
+}
+
 /// Such a table is wider than a phone. There its rows become cards, in which each cell repeats its heading.
-inline bool reflows(const page_table& table) { return table.columns.size() > (table.matrix ? 3U : 4U); }
+inline bool reflows(const page_table& table) {
+  return table.columns.size() > (table.matrix ? 3U : 4U) || std::ranges::any_of(table.columns, is_long_word);
+}
 
 inline std::string html_cell(const page_table& table, std::size_t column, const page_cell& cell) {
   const std::string tag = column == 0 ? "th" : "td";
@@ -81,7 +88,9 @@ inline std::string block_as_html(const page_table& table) {
   const std::string style = std::string(table.matrix ? "matrix" : "list") + (reflows(table) ? " cards" : "");
   std::string html = R"(<div class="scroll" tabindex="0"><table)" + class_attribute(style) + ">\n<thead><tr>";
   for (const page_column& column : table.columns) {
-    html += "<th scope=\"col\"" + class_attribute(column.left ? "left" : "") + '>' + html_heading(column) + "</th>";
+    html += "<th scope=\"col\"" +
+            class_attribute(std::string(column.left ? "left " : "") + (is_long_word(column) ? "word" : "")) + '>' +
+            html_heading(column) + "</th>";
   }
   html += "</tr></thead>\n<tbody>\n";
   for (const auto& row : table.rows) {

@@ -75,6 +75,7 @@ tbody { white-space: nowrap; }
 thead th { font-size: 12px; line-height: 1.25; vertical-align: bottom; }
 th:first-child { position: sticky; left: 0; background: var(--card); }
 .left { text-align: left; }
+.word { overflow-wrap: anywhere; }
 td.good, td.caution, td.bad { color: var(--tone); font-weight: 600; }
 .list { border-collapse: collapse; font-size: 13.5px; }
 .list th, .list td { padding: 5px 10px; border-bottom: 1px solid var(--rule); }
@@ -128,7 +129,12 @@ svg { display: block; }
   .cards tbody tr > ::before { content: attr(title); font-weight: 400; color: var(--soft); }
   .cards tbody th::before { margin-right: .4em; }
   .cards td::before { display: block; font-size: 11px; line-height: 1.25; }
+  .cards .trend { min-width: 0; }
+  .cards.list td.bad { grid-column: span 2; }
   .cards td.heat::before { color: inherit; }
+}
+@media screen and (min-width: 350px) {
+  .list:not(.cards) td:not(.left) { white-space: nowrap; }
 }
 @media screen and (max-width: 600px) {
   body { padding: 20px 10px; }

@@ -62,6 +62,7 @@ struct load_kind {
   const char* unit;      ///< After an amount that is no count, and so has no next one. Empty for a count.
 
   bool is_count() const { return *unit == '\0'; }
+  std::string amount(double load) const { return is_count() ? grouped(load, 0) : compact(load) + unit; }
 };
 
 namespace load_kinds {

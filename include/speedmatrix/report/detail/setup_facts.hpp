@@ -50,6 +50,11 @@ inline std::string sweep_title(const sweep_result& measured) {
   return join_known({model.empty() ? "Unnamed model" : model, machine}, " on ");
 }
 
+/// "FP8 weights: LFM2.5-8B-A1B on RTX PRO 6000 96GB"
+inline std::string labelled_title(const sweep_result& measured) {
+  return join_known({measured.run.label, sweep_title(measured)}, ": ");
+}
+
 inline std::string engine_summary(const engine_info& engine) {
   return join_known({engine.name, engine.version, engine.quantization}, " · ");
 }
@@ -118,7 +123,8 @@ inline std::string shared_prefix_text(const plan& settings) {
 }
 
 /// The names are short enough for the plan, which shows these too.
-inline page_facts trace_facts(const run_info& run) {
+inline page_facts trace_facts(const sweep_result& measured) {
+  const run_info& run = measured.run;
   page_facts facts;
   if (const auto& replay = run.settings.trace) {
     const request_trace& file = *replay->recording;
@@ -138,8 +144,9 @@ inline page_facts trace_facts(const run_info& run) {
   facts.add("Ideal hits", trace.ideal_cache_hit_share ? format_figure(*trace.ideal_cache_hit_share * 100) +
                                                             "% of prompt tokens, in an unbounded cache"
                                                       : "not known: the trace does not say what its prompts share");
+  const char* all_fit = measured.engine.model_length ? "none" : "not known: the server gives no model length";
   facts.add("Won't fit",
-            trace.too_long == 0 ? "none" : counted(trace.too_long, "request") + ", too long for the model: skipped");
+            trace.too_long == 0 ? all_fit : counted(trace.too_long, "request") + ", too long for the model: skipped");
   if (trace.without_tokens > 0)
     facts.add("No tokens", counted(trace.without_tokens, "request") + " with no prompt or no reply: skipped");
   return facts;
@@ -162,8 +169,11 @@ inline void add_length_facts(page_facts& facts, const run_info& run) {
 
 inline void add_load_facts(page_facts& facts, const run_info& run) {
   const plan& settings = run.settings;
-  if (settings.preset) facts.add("Workload", as_preset::text(*settings.preset));
-  if (settings.sustained) facts.add("Decode test", "Fixed duration");
+  if (settings.preset)
+    facts.add("Workload", join_known({as_preset::text(*settings.preset), settings.preset->flags}, ": "));
+  if (settings.sustained)
+    facts.add("Decode test", settings.stagger ? "Streams staggered through their replies" : "Fixed duration");
+  if (settings.allow_queueing) facts.add("Queueing", "allowed above the running limit");
   if (settings.burst) facts.add("Burst", burst_text(*settings.burst));
   if (settings.open_loop) facts.add("Open loop", open_loop_text(*settings.open_loop));
   if (settings.conversation) facts.add("Conversations", conversation_text(*settings.conversation));
@@ -171,9 +181,11 @@ inline void add_load_facts(page_facts& facts, const run_info& run) {
   if (settings.interference) facts.add("Interference", interference_text(*settings.interference));
   if (has_timed_cells(settings) && settings.duration.count() > 0) {
     std::string window = seconds_text(settings.duration);
+    if (settings.stagger) window += ", or up to three times that, to hold whole restarts";
     if (settings.precision) window += ", or until the rate is within ±" + compact(*settings.precision * 100) + '%';
     facts.add("Time per measurement", window);
   }
+  if (settings.repeat > 1) facts.add("Rounds", grouped(*settings.repeat) + ": each figure is a mean over them");
   add_length_facts(facts, run);
   if (settings.prompts) facts.add("Prompts", settings.prompts->name);
   if (settings.slo) facts.add("Service target", target_text(*settings.slo));

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <functional>
 #include <map>
-#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -16,24 +15,15 @@
 #include "speedmatrix/report/detail/evenly_spread.hpp"
 #include "speedmatrix/report/detail/fitted_text.hpp"
 #include "speedmatrix/report/detail/page.hpp"
+#include "speedmatrix/report/detail/summary_table.hpp"
 #include "speedmatrix/report/detail/text_format.hpp"
 
 // Any page on one screen: its banners and answer, its headline tables, each warning once, and the way to the rest.
 
 namespace speedmatrix::detail {
 
-inline constexpr std::size_t summary_width = 80;
-inline constexpr std::size_t summary_height = 40;
-
 inline void append_lines(text_lines& lines, const text_lines& more) {
   lines.insert(lines.end(), more.begin(), more.end());
-}
-
-/// `text` after `lead`, in at most `most` lines, with the later ones indented.
-inline text_lines summary_paragraph(const std::string& lead, std::string_view text, std::size_t most) {
-  text_lines lines = fitted_lines(text, summary_width - lead.size(), most);
-  for (std::size_t i = 0; i < lines.size(); ++i) lines[i].insert(0, i == 0 ? lead : std::string(lead.size(), ' '));
-  return lines;
 }
 
 /// At most 16 lines, so that tables and warnings always have room.
@@ -59,92 +49,6 @@ inline text_lines summary_foot(const page& report) {
   append_lines(lines, command);
   return lines;
 }
-
-/// A headline table under its section's title.
-class summary_table {
- public:
-  static constexpr std::size_t least_height = 8;
-
-  summary_table(const page_section& section, const page_table& table)
-      : title_(summary_paragraph({}, section.title + (section.caption.empty() ? "" : ". " + section.caption), 2)),
-        table_(&table) {
-    title_.insert(title_.begin(), "");
-  }
-
-  /// It gives up named second lines, then columns, then rows, and says how much it shows.
-  text_lines lines(std::size_t height) const {
-    const std::size_t all_rows = table_->rows.size();
-    const std::size_t all_columns = table_->columns.size();
-    if (all_rows < height && all_columns <= most_columns) {
-      for (const bool details : {true, false}) {
-        if (text_lines whole = drawn(all_rows, all_columns, details); whole.size() <= height) return whole;
-      }
-    }
-    std::size_t rows = std::min(all_rows, height);
-    std::size_t columns = std::min(all_columns, most_columns / 2);
-    for (;;) {
-      text_lines part = drawn(rows, columns, false);
-      const bool continues_below = std::count(part.begin(), part.end(), "") > 1;
-      if (continues_below && columns > table_->label_columns + 1) {
-        --columns;
-      } else if (part.size() >= height && rows > 1) {
-        rows -= std::clamp<std::size_t>((part.size() - height) / 2, 1, rows - 1);
-      } else {
-        part.resize(std::min(part.size(), height - 1));
-        part.push_back(extent(rows, columns));
-        return part;
-      }
-    }
-  }
-
- private:
-  static constexpr std::size_t most_columns = 26;
-  static constexpr std::size_t widest_cell = 32;
-
-  std::string extent(std::size_t rows, std::size_t columns) const {
-    const auto part = [](std::size_t shown, std::size_t all, const char* noun) {
-      return (shown < all ? grouped(shown) + " of " : "") + counted(all, noun);
-    };
-    const std::size_t labels = table_->label_columns;
-    return "(" + part(rows, table_->rows.size(), "row") + ", " +
-           part(columns - labels, table_->columns.size() - labels, "column") + ')';
-  }
-
-  /// A matrix keeps columns from both its ends, and any other table its first ones.
-  std::vector<std::size_t> kept_columns(std::size_t count) const {
-    std::vector<std::size_t> kept{0};
-    for (const std::size_t place : spread_places(table_->matrix ? table_->columns.size() - 1 : count - 1, count - 1))
-      kept.push_back(place + 1);
-    return kept;
-  }
-
-  text_lines drawn(std::size_t rows, std::size_t columns, bool details) const {
-    details = details || table_->detail_name.empty();
-    page_table part{.label_columns = table_->label_columns,
-                    .detail_name = details ? table_->detail_name : "",
-                    .matrix = table_->matrix};
-    const std::vector<std::size_t> kept = kept_columns(columns);
-    for (const std::size_t column : kept)
-      part.columns.push_back(
-          {cut_to_width(table_->columns[column].heading, widest_cell), table_->columns[column].left});
-    for (const std::size_t place : spread_places(table_->rows.size(), rows)) {
-      const std::vector<page_cell>& source = table_->rows[place];
-      auto& row = part.rows.emplace_back();
-      for (const std::size_t column : kept) {
-        if (column >= source.size()) break;
-        row.push_back({cut_to_width(source[column].text, widest_cell),
-                       details ? cut_to_width(source[column].detail, widest_cell) : ""});
-      }
-    }
-    text_lines lines = title_;
-    const std::string text = table_as_text(std::move(part), summary_width);
-    for (std::string_view rest = text; !rest.empty();) lines.push_back(cut_to_width(take_line(rest), summary_width));
-    return lines;
-  }
-
-  text_lines title_;
-  const page_table* table_;
-};
 
 /// The headline tables in `height` lines. They share the room equally, and what a short one leaves goes to the others.
 inline text_lines summary_tables(const page& report, std::size_t height) {
@@ -179,24 +83,26 @@ inline text_lines summary_tables(const page& report, std::size_t height) {
 
 inline bool is_grave(const page_entry& note) { return note.tone >= page_tone::caution; }
 
-/// Each term once: failures, warnings, and then the other notes of the leading sections.
+/// Each term once, with the number of notes that have it: failures, warnings, and the leading sections' other notes.
 inline std::vector<page_entry> summary_notes(const page& report) {
   std::multimap<page_tone, const page_entry*, std::greater<>> by_gravity;
-  std::set<std::string> terms;
+  std::map<std::string, std::size_t> uses;
   for (const page_section& section : report.sections) {
     for (const page_block& block : section.blocks) {
       const auto* found = std::get_if<page_notes>(&block);
       if (found == nullptr) continue;
       for (const page_entry& note : found->entries) {
         const bool wanted = is_grave(note) || section.layout == section_layout::lead;
-        if (wanted && terms.insert(note.term.empty() ? note.text : note.term).second)
+        if (wanted && (note.term.empty() || uses[note.term]++ == 0))
           by_gravity.emplace(is_grave(note) ? note.tone : page_tone::plain, &note);
       }
     }
   }
   std::vector<page_entry> notes;
-  notes.reserve(by_gravity.size());
-  for (const auto& entry : by_gravity) notes.push_back(*entry.second);
+  for (const auto& [tone, note] : by_gravity) {
+    notes.push_back(*note);
+    if (const std::size_t count = uses[note->term]; count > 1) notes.back().term += " (1 of " + grouped(count) + ')';
+  }
   return notes;
 }
 

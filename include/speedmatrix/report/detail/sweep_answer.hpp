@@ -65,8 +65,8 @@ inline std::string load_phrase(const decode_cell& cell) {
 /// "between 8 and 15 users"
 inline std::string carried_phrase(const carried_load& found) {
   const std::string amount = carried_text(found);
-  if (!found.kind->is_count())
-    return amount + (found.kind == &load_kinds::speed_ups ? " the recorded speed" : " arriving");
+  if (found.kind == &load_kinds::arrivals) return "an arrival rate of " + amount;
+  if (found.kind == &load_kinds::speed_ups) return "a speed-up of " + amount;
   return amount + (amount.ends_with(" 1") || amount == "1" ? " user" : " users");
 }
 
@@ -92,7 +92,8 @@ inline std::string target_answer(const sweep_result& measured, const std::vector
     return "The server carries " + carried_clause(measured, mode, label) + ", within the target of " +
            target_text(target) + (modes.size() > 1 ? " (" + lower_case(mode.title) + ")." : ".");
   }
-  const bool missed = std::ranges::any_of(measured.decode, [&](auto& cell) { return misses_target(cell, target); });
+  const bool missed =
+      std::ranges::any_of(measured.decode, [&](auto& cell) { return target_verdict(cell, target).has_value(); });
   return std::string(missed ? "No load that was tried meets" : "No cell shows whether the server meets") +
          " the target of " + target_text(target) + '.';
 }
@@ -109,7 +110,9 @@ inline std::string speed_answer(const decode_cell& cell, const sweep_result& mea
   if (cell.per_request_tokens_per_second)
     each.push_back("gets " + format_figure(cell.per_request_tokens_per_second) + " tok/s");
   if (!each.empty()) text += ": the median request " + join(each, " and ");
-  return text + (cell.warnings.empty() ? "." : ". That figure has a warning.");
+  text += cell.warnings.empty() ? "." : ". That figure has a warning.";
+  if (!cell.long_run_tokens_per_second) return text;
+  return text + " In the long run, expect about " + format_figure(cell.long_run_tokens_per_second, 0) + " tok/s there.";
 }
 
 /// The cell whose streams an injected prompt slows the most.
@@ -151,11 +154,18 @@ inline std::string traffic_answer(const decode_cell& cell, const plan& settings)
   return text;
 }
 
+/// A trace at the speed of its recording, or else the fastest cell.
+inline const decode_cell* answering_cell(const sweep_result& measured) {
+  constexpr auto total = &decode_cell::total_tokens_per_second;
+  const decode_cell* recorded = best_row(measured.decode, total, [](auto& cell) { return cell.speed_up == 1.0; });
+  return recorded != nullptr ? recorded : best_cell(measured, total);
+}
+
 inline std::string sweep_answer(const sweep_result& measured, const std::vector<mode_cells>& modes,
                                 const context_labels& label) {
   if (measured.run.settings.slo && !modes.empty()) return target_answer(measured, modes, label);
   if (std::string slowed = interference_answer(measured); !slowed.empty()) return slowed;
-  if (const decode_cell* best = best_cell(measured, &decode_cell::total_tokens_per_second))
+  if (const decode_cell* best = answering_cell(measured))
     return speed_answer(*best, measured, label) + traffic_answer(*best, measured.run.settings);
   if (const prefill_point* best = best_prefill(measured)) {
     return "Prefill peaks at " + format_short(best->tokens_per_second) + " tok/s, at a context of " +
@@ -171,7 +181,7 @@ inline void add_carried_highlights(page& report, const sweep_result& measured, c
     if (report.highlights.size() == 3) return;
     const auto rows = mode.by_context();
     const auto& [place, row] = *rows.begin();
-    report.highlights.push_back({mode.kind().carried, carried_text(load_carried(measured, row)),
+    report.highlights.push_back({mode.kind().carried, carried_text(load_carried(measured, row), true),
                                  "with " + prompts_phrase(*row.front(), measured.run.settings, label) +
                                      (modes.size() > 1 ? ", " + lower_case(mode.title) : "")});
   }

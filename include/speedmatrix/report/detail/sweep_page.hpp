@@ -36,11 +36,14 @@ inline std::string axes_summary(const sweep_result& measured, const std::vector<
     const auto loads = mode.loads();
     const std::string columns = was_searched(measured, mode) ? std::string("a search of ") + mode.kind().quantity
                                                              : counted(loads.size(), mode.kind().level);
-    const bool plain_rows = mode.row_heading == "Context" && !mode.cells.front()->injected_tokens;
+    const std::string rows = counted(mode.by_context().size(), "context") +
+                             span(label(mode.cells.front()->context), label(mode.cells.back()->context));
     parts.push_back((modes.size() > 1 ? mode.title + ": " : "") +
-                    counted(mode.by_context().size(), plain_rows ? "context" : "row") +
-                    (plain_rows ? span(label(mode.cells.front()->context), label(mode.cells.back()->context)) : "") +
-                    " × " + columns + span(load_label(*loads.begin()), load_label(*loads.rbegin())));
+                    (mode.cells.front()->speed_up          ? "one trace"
+                     : mode.cells.front()->injected_tokens ? counted(mode.by_context().size(), "row")
+                                                           : rows) +
+                    " × " + columns +
+                    span(mode.kind().amount(loads.begin()->size()), mode.kind().amount(loads.rbegin()->size())));
   }
   if (!measured.prefill.empty()) {
     parts.push_back("prefill at " + list_text(measured.prefill, [&](auto& point) { return label(point.context); }));
@@ -70,7 +73,7 @@ inline void add_setup(page& report, const sweep_result& measured) {
   report.add("Hardware", {}, hardware_facts(measured), section_layout::narrow);
   report.add("Engine", {}, engine_facts(measured.engine), section_layout::narrow);
   report.add("Run", {}, run_facts(measured), section_layout::narrow);
-  report.add("Trace", {}, trace_facts(measured.run));
+  report.add("Trace", {}, trace_facts(measured));
   report.add("Launch command", {}, page_command{measured.engine.launch_command});
 }
 
@@ -115,12 +118,6 @@ inline bool asks_about_the_cache(const sweep_result& measured) {
   return std::ranges::any_of(measured.decode, [&](auto& cell) { return reuses_prefixes(cell, measured.run.settings); });
 }
 
-inline void add_traffic_tables(page& report, const sweep_result& measured, const std::vector<mode_cells>& modes,
-                               const context_labels& label) {
-  if (asks_about_the_cache(measured)) add_topic(report, cache_topic(), modes, label, section_layout::lead);
-  for (const figure_topic& topic : traffic_topics()) add_topic(report, topic, modes, label, section_layout::lead);
-}
-
 inline page_notes run_notes(const run_info& run) {
   page_notes notes;
   for (const std::string& note : run.notes) notes.entries.push_back({{}, note});
@@ -130,7 +127,7 @@ inline page_notes run_notes(const run_info& run) {
 inline page sweep_page(const sweep_result& measured) {
   const context_labels label(measured);
   const std::vector<mode_cells> modes = cells_by_mode(measured);
-  page report{"Speed test matrix", sweep_title(measured)};
+  page report{"Speed test matrix", labelled_title(measured)};
   report.subtitles = {engine_summary(measured.engine), axes_summary(measured, modes, label)};
   std::erase(report.subtitles, "");
   add_sweep_banners(report, measured);
@@ -139,9 +136,13 @@ inline page sweep_page(const sweep_result& measured) {
   add_setup(report, measured);
   add_prefill(report, measured, label);
   for (const mode_cells& mode : modes) add_matrix(report, measured, mode, label);
-  add_traffic_tables(report, measured, modes, label);
   report.add("Warnings", {}, warning_notes(measured, label), section_layout::lead);
   report.add("Rows without a figure", {}, reason_notes(measured, label), section_layout::lead);
+  const bool cache_leads = asks_about_the_cache(measured);
+  if (cache_leads) add_topic(report, cache_topic(), modes, label, section_layout::lead);
+  for (const figure_topic& topic : traffic_topics()) add_topic(report, topic, modes, label, section_layout::lead);
+  const bool queue_leads = measured.run.settings.allow_queueing;
+  if (queue_leads) add_topic(report, queue_topic(), modes, label, section_layout::lead);
   report.add("Notes", {}, run_notes(measured.run), section_layout::lead);
   for (const mode_cells& mode : modes) {
     add_turn_charts(report, mode, label);
@@ -152,7 +153,9 @@ inline page sweep_page(const sweep_result& measured) {
              "Latencies are medians, and time between tokens is the median of the requests' means. Total tok/s adds "
              "up all requests; for prefill it is the prompt's.",
              all_measurements_table(measured, label, time_format_of(measured)));
-  if (!asks_about_the_cache(measured)) add_topic(report, cache_topic(), modes, label, section_layout::wide);
+  add_topic(report, long_run_topic(), modes, label, section_layout::wide);
+  if (!queue_leads) add_topic(report, queue_topic(), modes, label, section_layout::wide);
+  if (!cache_leads) add_topic(report, cache_topic(), modes, label, section_layout::wide);
   for (const figure_topic& topic : figure_topics()) {
     add_topic(report, topic, modes, label, section_layout::wide);
   }

@@ -25,8 +25,8 @@ inline std::string brief_status(cell_status status) {
 
 inline page_table brief_matrix(const mode_cells& mode, const plan& settings, const context_labels& label) {
   page_table table = load_matrix(mode, label, [&](const decode_cell& cell) -> page_cell {
-    if (!is_valid_row(cell)) return {brief_status(cell.status)};
-    return {target_verdict(cell, settings).text + (cell.warnings.empty() ? "" : "!") +
+    if (!is_valid_row(cell)) return {brief_status(cell.status), {}, status_tone(cell.status)};
+    return {target_mark(cell, settings).text + (cell.warnings.empty() ? "" : "!") +
                 format_short(cell.total_tokens_per_second),
             brief_time(cell.ttft_ms)};
   });
@@ -90,32 +90,87 @@ inline void add_brief_prefill(page& report, const sweep_result& measured, const 
   if (!points.empty()) report.highlights.push_back({"Prefill tok/s", join(evenly_spread(points, 4), ", ")});
 }
 
+inline void add_brief_long_run(page& report, const sweep_result& measured, const context_labels& label) {
+  std::vector<std::string> estimates;
+  for (const decode_cell& cell : measured.decode) {
+    if (is_valid_row(cell) && cell.long_run_tokens_per_second)
+      estimates.push_back(format_short(cell.long_run_tokens_per_second) + " at " + cell_label(cell, label));
+  }
+  if (estimates.empty()) return;
+  report.highlights.push_back({"Long-run tok/s, estimated", join(evenly_spread(estimates, 2), ", "),
+                               estimates.size() > 2 ? "(2 of " + grouped(estimates.size()) + ')' : ""});
+}
+
+/// Of each row of a search, the highest load that met the target and the next one tried.
+inline mode_cells cells_at_the_limit(const sweep_result& measured, mode_cells mode) {
+  std::vector<const decode_cell*> kept;
+  for (const auto& [place, row] : mode.by_context()) {
+    const auto best = std::ranges::find(row, load_carried(measured, row).best);
+    const auto above = best == row.end() ? row.begin() : best + 1;
+    if (best != row.end()) kept.push_back(*best);
+    if (above != row.end()) kept.push_back(*above);
+  }
+  mode.cells = std::move(kept);
+  return mode;
+}
+
+inline void add_brief_list(page& report, const mode_cells& mode, std::string caption, const plan& settings,
+                           const context_labels& label) {
+  page_table list = tried_cells_table(mode, settings, label);
+  list.columns.resize(5);
+  list.headline = true;
+  // A miss is no fault that should crowd out the cells that met the target.
+  for (auto& row : list.rows) row[2].tone = page_tone::plain;
+  report.add(mode.title, std::move(caption), std::move(list));
+}
+
 inline void add_brief_mode(page& report, const sweep_result& measured, const mode_cells& mode,
                            const context_labels& label) {
   const plan& settings = measured.run.settings;
-  const bool searched = was_searched(measured, mode);
-  if (searched && settings.slo) report.add(carried_title(mode), {}, users_carried_table(measured, mode, label));
-  if (searched || is_sparse(mode)) {
-    page_table tried = tried_cells_table(mode, settings, label);
-    tried.headline = true;
-    return report.add(mode.title, "The cells that were tried.", std::move(tried));
+  if (was_searched(measured, mode) && settings.slo) {
+    page_table carried = users_carried_table(measured, mode, label);
+    carried.columns.resize(3);
+    report.add(carried_title(mode), {}, std::move(carried));
+    add_brief_list(report, cells_at_the_limit(measured, mode), "The cells on either side of that limit.", settings,
+                   label);
+  } else if (is_sparse(mode)) {
+    add_brief_list(report, mode, "The cells that were tried.", settings, label);
+  } else {
+    report.add(mode.title, "Total tok/s; columns are " + std::string(mode.kind().columns) + '.',
+               brief_matrix(mode, settings, label));
   }
-  report.add(mode.title, "Total tok/s; columns are " + std::string(mode.kind().columns) + '.',
-             brief_matrix(mode, settings, label));
+}
+
+/// The full page's tables of real traffic as one, with short headings.
+inline figure_topic brief_traffic_topic(const sweep_result& measured) {
+  using cell = decode_cell;
+  figure_topic topic{.title = "In detail",
+                     .columns = {{"First turn TTFT", milliseconds_of<&cell::first_turn_ttft_ms>},
+                                 {"Later TTFT", milliseconds_of<&cell::later_turn_ttft_ms>},
+                                 {"Decode speed kept", share_of<&cell::decode_share_during_prefill>},
+                                 {"Injected TTFT", milliseconds_of<&cell::injected_ttft_ms>},
+                                 {"TTFT when idle", milliseconds_of<&cell::alone_ttft_ms>}}};
+  if (asks_about_the_cache(measured)) {
+    topic.columns.insert(topic.columns.end(), {{"Cache hits", share_of<&cell::cache_hit_share>},
+                                               {"Ideal hits", share_of<&cell::ideal_cache_hit_share>}});
+  }
+  if (measured.run.settings.allow_queueing)
+    topic.columns.push_back({"Requests queued", figure_of<&cell::average_waiting_requests>});
+  if (std::ranges::any_of(measured.decode, [](const cell& each) { return each.skipped_requests > 0; }))
+    topic.columns.push_back({"Skipped", count_of<&cell::skipped_requests>});
+  return topic;
 }
 
 inline page sweep_summary_page(const sweep_result& measured) {
   const context_labels label(measured);
   const std::vector<mode_cells> modes = cells_by_mode(measured);
-  page report{.title = join_known({sweep_title(measured), measured.engine.name}, " · "),
+  page report{.title = join_known({labelled_title(measured), measured.engine.name}, " · "),
               .answer = sweep_answer(measured, modes, label)};
   add_sweep_banners(report, measured);
   add_brief_prefill(report, measured, label);
+  add_brief_long_run(report, measured, label);
   for (const mode_cells& mode : modes) add_brief_mode(report, measured, mode, label);
-  add_traffic_tables(report, measured, modes, label);
-  for (page_section& section : report.sections) {
-    if (section.layout == section_layout::lead) section.caption.clear();
-  }
+  add_topic(report, brief_traffic_topic(measured), modes, label, section_layout::lead);
   report.add("Key", {}, brief_key(measured), section_layout::lead);
   report.add("Remarks", {}, brief_remarks(measured, label), section_layout::lead);
   report.add("Notes", {}, run_notes(measured.run), section_layout::lead);

@@ -65,7 +65,7 @@ page_table load_list(const mode_cells& mode, const context_labels& label, std::s
 /// A cell's total with its marks, or its status.
 inline page_cell total_cell(const decode_cell& cell, const plan& settings) {
   if (!is_valid_row(cell)) return status_cell(cell);
-  page_cell total = target_verdict(cell, settings);
+  page_cell total = target_mark(cell, settings);
   total.text += (total.text.empty() ? "" : " ") + marked(cell, format_figure(cell.total_tokens_per_second));
   return total;
 }
@@ -96,10 +96,10 @@ inline page_table speed_matrix(const mode_cells& mode, const plan& settings, con
 inline page_table tried_cells_table(const mode_cells& mode, const plan& settings, const context_labels& label) {
   page_table table =
       load_list(mode, label, "Total tok/s", [&](const decode_cell& cell) { return total_cell(cell, settings); });
-  table.columns.insert(table.columns.end(), {{"Per request tok/s"}, {"Time to first token"}});
+  table.columns.insert(table.columns.end(), {{"Per request tok/s"}, {"TTFT", false, "Time to first token"}});
   const bool judged =
       std::any_of(mode.cells.begin(), mode.cells.end(), [](auto* cell) { return cell->slo_share.has_value(); });
-  if (judged) table.columns.push_back({"Requests that met the target"});
+  if (judged) table.columns.push_back({"Met the target", false, "Requests that met the target"});
   for (std::size_t i = 0; i < mode.cells.size(); ++i) {
     const decode_cell shown = is_valid_row(*mode.cells[i]) ? *mode.cells[i] : decode_cell{};
     table.rows[i].push_back({format_figure(shown.per_request_tokens_per_second)});

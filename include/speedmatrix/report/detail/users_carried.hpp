@@ -33,10 +33,12 @@ struct carried_load {
 /// The first concurrency that the server can't hold at `context`, where it says so.
 inline std::optional<load_bound> server_bound(const sweep_result& measured, std::int64_t context) {
   const engine_info& engine = measured.engine;
+  const plan& settings = measured.run.settings;
   std::optional<load_bound> bound;
-  if (engine.running_limit) bound = {*engine.running_limit + 1.0, "the running limit"};
-  const double each = static_cast<double>(context) + measured.run.settings.max_tokens.value_or(0);
-  if (engine.kv_budget && each > 0) {
+  if (engine.running_limit && !settings.allow_queueing) bound = {*engine.running_limit + 1.0, "the running limit"};
+  const double each = static_cast<double>(context) + settings.max_tokens.value_or(0);
+  const bool equal_lengths = !settings.prompt_lengths && !settings.output_lengths && !settings.conversation;
+  if (engine.kv_budget && each > 0 && equal_lengths) {
     const double first_over = std::floor(static_cast<double>(*engine.kv_budget) / each) + 1;
     if (!bound || first_over <= bound->load) bound = {first_over, "KV capacity"};
   }
@@ -52,15 +54,11 @@ inline std::string cause_of_miss(const decode_cell& cell, const service_target& 
   return cell.slo_share ? "the target" : "";
 }
 
-inline bool misses_target(const decode_cell& cell, const service_target& target) {
-  return is_valid_row(cell) && !cause_of_miss(cell, target).empty();
-}
-
-/// The mark and colour of a valid cell. Neither if there is no target, or the cell does not tell.
-inline page_cell target_verdict(const decode_cell& cell, const plan& settings) {
-  if (settings.slo && meets_target(cell, *settings.slo)) return {"✓", {}, page_tone::good};
-  if (settings.slo && misses_target(cell, *settings.slo)) return {"✗", {}, page_tone::bad};
-  return {};
+/// The mark and colour of a cell. Neither if there is no target, or the cell does not tell.
+inline page_cell target_mark(const decode_cell& cell, const plan& settings) {
+  const std::optional<bool> met = settings.slo ? target_verdict(cell, *settings.slo) : std::nullopt;
+  if (!met) return {};
+  return *met ? page_cell{"✓", {}, page_tone::good} : page_cell{"✗", {}, page_tone::bad};
 }
 
 /// `row` is one context's cells by rising load.
@@ -91,17 +89,17 @@ inline carried_load load_carried(const sweep_result& measured, const std::vector
   return found;
 }
 
-inline std::string carried_text(const carried_load& found) {
+/// `brief` gives "8 to 15" for "between 8 and 15".
+inline std::string carried_text(const carried_load& found, bool brief = false) {
   const load_kind& kind = *found.kind;
-  const auto amount = [&](double load) { return kind.is_count() ? format_figure(load, 0) : compact(load) + kind.unit; };
   const double best = found.best != nullptr ? load_size(*found.best) : 0;
-  if (!found.bound) return found.best != nullptr ? "at least " + amount(best) : "not known";
+  if (!found.bound) return found.best != nullptr ? "at least " + kind.amount(best) : "not known";
   const double most = found.bound->load - (kind.is_count() ? 1 : 0);
-  if (most <= best) return amount(best);
+  if (most <= best) return kind.amount(best);
   if (found.best == nullptr)
-    return (kind.is_count() || found.kind == &load_kinds::arrivals ? "fewer than " : "less than ") +
-           amount(found.bound->load);
-  return "between " + amount(best) + " and " + amount(most);
+    return (found.kind == &load_kinds::speed_ups ? "less than " : "fewer than ") + kind.amount(found.bound->load);
+  if (brief) return kind.amount(best) + " to " + kind.amount(most);
+  return "between " + kind.amount(best) + " and " + kind.amount(most);
 }
 
 inline std::string bound_text(const carried_load& found) {
@@ -116,7 +114,7 @@ inline page_table users_carried_table(const sweep_result& measured, const mode_c
                                       const context_labels& label) {
   page_table table{.headline = true};
   table.columns = {{mode.row_heading, true},     {mode.kind().carried, true}, {"Bounded by", true},
-                   {"Highest load that met it"}, {"Requests that met it"},    {"Their tok/s"}};
+                   {"Highest load that met it"}, {"Requests that met it"},    {"Tok/s of those requests"}};
   for (const auto& [context, row] : mode.by_context()) {
     const carried_load found = load_carried(measured, row);
     const bool met = found.best != nullptr;
