@@ -116,6 +116,13 @@ inline bool has_row_prompts(const plan& settings) {
   return !settings.prompt_lengths && settings.shared_prefix == 0 && !settings.conversation && !settings.trace;
 }
 
+/// Recorded turns have lengths of their own.
+inline std::string turns_text(const conversation_plan& chat, const run_info& run) {
+  if (!run.conversations_sent) return conversation_text(chat);
+  return "recorded turns, at most " + as_distribution::text(chat.turns) + ", think time " +
+         seconds_text(chat.think_time);
+}
+
 inline std::string shared_prefix_text(const plan& settings) {
   if (settings.shared_prefix == 0) return {};
   return "the first " + counted(settings.shared_prefix, "token") + " of each prompt" +
@@ -176,7 +183,7 @@ inline void add_load_facts(page_facts& facts, const run_info& run) {
   if (settings.allow_queueing) facts.add("Queueing", "allowed above the running limit");
   if (settings.burst) facts.add("Burst", burst_text(*settings.burst));
   if (settings.open_loop) facts.add("Open loop", open_loop_text(*settings.open_loop));
-  if (settings.conversation) facts.add("Conversations", conversation_text(*settings.conversation));
+  if (settings.conversation) facts.add("Conversations", turns_text(*settings.conversation, run));
   if (settings.trace) facts.add("Replay", trace_text(*settings.trace));
   if (settings.interference) facts.add("Interference", interference_text(*settings.interference));
   if (has_timed_cells(settings) && settings.duration.count() > 0) {

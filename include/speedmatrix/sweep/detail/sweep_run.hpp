@@ -155,6 +155,7 @@ class sweep_run {
     record_.note((wanted_.conversation ? "Users take the file's " : "Requests take the file's ") +
                  counted(conversations.size(), "conversation") +
                  " in turn, and each cell goes on where the last one stopped. The context is their median length" +
+                 (wanted_.conversation ? " at the first turn" : "") +
                  (wanted_.skip_prefill ? "." : ", and prefill is measured on generated text of that length."));
     for (const std::string& note : conversations.notes(wanted_.conversation.has_value())) record_.note(note);
   }
