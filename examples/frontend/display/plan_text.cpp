@@ -88,7 +88,8 @@ std::string axis_entries(const plan& settings) {
                     settings.search ? "searched, up to " + std::to_string(highest) : number_list(settings.concurrency));
 }
 
-std::string mode_entries(const plan& settings) {
+std::string mode_entries(const run_info& run) {
+  const plan& settings = run.settings;
   const std::string window = (settings.precision ? "up to " : "") + detail::seconds_text(settings.duration) +
                              " a cell, after " + detail::seconds_text(settings.warmup) + " of warm-up";
   std::string text;
@@ -97,7 +98,7 @@ std::string mode_entries(const plan& settings) {
   if (const auto& load = settings.open_loop)
     text += plan_entry("Open loop", detail::open_loop_text(*load) + search_remark(settings) + "; " + window);
   if (const auto& load = settings.conversation)
-    text += plan_entry("Conversation", detail::conversation_text(*load) + "; " + window);
+    text += plan_entry("Conversation", detail::turns_text(*load, run) + "; " + window);
   if (const auto& load = settings.interference)
     text += plan_entry("Interference", detail::interference_text(*load) + (load->streams ? "" : "; " + window));
   if (settings.allow_queueing) text += plan_entry("Queueing", "allowed above the running limit");
@@ -111,8 +112,8 @@ std::string load_entries(const sweep_result& planned) {
   const std::string target = settings.slo ? plan_entry("Target", detail::target_text(*settings.slo)) : "";
   if (settings.trace) return text + trace_entries(planned) + target;
   // Interference with streams of its own uses neither the axes nor the lengths.
-  if (!settings.burst && !detail::has_timed_cells(settings)) return text + mode_entries(settings) + target;
-  return text + axis_entries(settings) + mode_entries(settings) + target + request_entries(planned.run);
+  if (!settings.burst && !detail::has_timed_cells(settings)) return text + mode_entries(planned.run) + target;
+  return text + axis_entries(settings) + mode_entries(planned.run) + target + request_entries(planned.run);
 }
 
 /// A flag a line, continued as a shell takes them.
