@@ -63,6 +63,15 @@ TEST(TrafficPage, DrawnLengthsAreAmongTheFacts) {
                     HasSubstr("the first 512 tokens of each prompt, in 2 groups"), Not(HasSubstr("send one prompt"))));
 }
 
+TEST(TrafficPage, TheAnswerNamesTheLoadThatIsCarried) {
+  sweep_result arrivals = rows_of(load_mode::open_loop);
+  arrivals.decode.push_back(arrivals.decode[0]);
+  arrivals.decode[1].request_rate = 2.5;
+  EXPECT_THAT(drawn(judged(arrivals)),
+              HasSubstr("carries between 2 and 2.5 requests a second with prompts of a median 2K"));
+  EXPECT_THAT(drawn(judged(rows_of(load_mode::trace))), HasSubstr("carries a speed-up of between 1× and 2×, within"));
+}
+
 TEST(TrafficPage, ALargeMatrixHasFewTimelines) {
   sweep_result measured = rows_of(load_mode::trace);
   measured.decode.resize(20, measured.decode[0]);

@@ -64,8 +64,11 @@ inline std::string load_phrase(const decode_cell& cell) {
 
 /// "between 8 and 15 users"
 inline std::string carried_phrase(const carried_load& found) {
-  const std::string amount = carried_text(found);
-  if (found.kind == &load_kinds::arrivals) return "an arrival rate of " + amount;
+  std::string amount = carried_text(found);
+  if (found.kind == &load_kinds::arrivals) {
+    for (auto unit = amount.find("/s"); unit != std::string::npos; unit = amount.find("/s")) amount.erase(unit, 2);
+    return amount + (amount.ends_with(" 1") ? " request" : " requests") + " a second";
+  }
   if (found.kind == &load_kinds::speed_ups) return "a speed-up of " + amount;
   return amount + (amount.ends_with(" 1") || amount == "1" ? " user" : " users");
 }

@@ -101,14 +101,17 @@ inline void add_brief_long_run(page& report, const sweep_result& measured, const
                                estimates.size() > 2 ? "(2 of " + grouped(estimates.size()) + ')' : ""});
 }
 
-/// Of each row of a search, the highest load that met the target and the next one tried.
+/// Of each row of a search, the highest load that met the target and the next one that missed it, or else was tried.
 inline mode_cells cells_at_the_limit(const sweep_result& measured, mode_cells mode) {
   std::vector<const decode_cell*> kept;
   for (const auto& [place, row] : mode.by_context()) {
     const auto best = std::ranges::find(row, load_carried(measured, row).best);
     const auto above = best == row.end() ? row.begin() : best + 1;
     if (best != row.end()) kept.push_back(*best);
-    if (above != row.end()) kept.push_back(*above);
+    const auto miss = std::find_if(above, row.end(), [&](const decode_cell* cell) {
+      return !cause_of_miss(*cell, *measured.run.settings.slo).empty();
+    });
+    if (above != row.end()) kept.push_back(miss != row.end() ? *miss : *above);
   }
   mode.cells = std::move(kept);
   return mode;
