@@ -59,10 +59,6 @@ flag_group output_group(run_request& request) {
            {"--overwrite", "", "Replace it", sets(request.output.overwrite, true)},
            {"--requests-output", "FILE", "Also a line of JSON for every request", into(request.output.requests_path)},
            {"--format", "NAME", "The report: summary, text, markdown, csv, html …", into(request.format)},
-           {"--strict", "", "Exit 1 for any warning, or if nothing was measured", sets(request.strict, true)},
-           {"--require-slo", "", "Exit 1 unless the service target is met", sets(request.require_slo, true),
-            flag_rules{.needs = "--slo"}},
-           {"--label", "TEXT", "Name the run; compare pools files of one label", into(request.label)},
            {"--dry-run", "", "Show the plan and its time; send no load", sets(request.dry_run, true)}}};
 }
 
@@ -92,16 +88,24 @@ flag_group requests_group(run_flags& flags) {
           listing::full};
 }
 
-flag_group trace_group(run_flags& flags) {
+flag_group script_group(run_request& request) {
+  return {"For scripts",
+          {{"--strict", "", "Exit 1 for any warning, or if nothing was measured", sets(request.strict, true)},
+           {"--require-slo", "", "Exit 1 unless the service target is met", sets(request.require_slo, true),
+            flag_rules{.needs = "--slo"}},
+           {"--label", "TEXT", "Name the run; compare pools files of one label", into(request.label)}},
+          listing::full};
+}
+
+flag_group workload_group(run_flags& flags) {
   constexpr flag_rules only_load{
       .excludes =
           "--contexts --concurrency --rate --request-count --run-burst --prefill-only --precision --warmup "
           "--prefix --prompt-lengths --output-lengths --shared-prefix --prefix-groups --turns --turn-tokens "
           "--think-time --interference",
       .why = "a trace sets its own times, lengths and prefixes"};
-  return {help_section::traffic,
-          {{"--trace", "PATH", "Replay a file, or a folder of conversations", into(flags.trace_path), only_load}},
-          listing::full};
+  return {help_section::workload,
+          {{"--trace", "PATH", "Replay a file, or a folder of conversations", into(flags.trace_path), only_load}}};
 }
 
 /// llm-inference-bench's way to ask for a burst as well as the sustained load.
@@ -176,11 +180,12 @@ std::vector<flag_group> run_flag_groups(run_flags& flags) {
   std::vector<flag_group> groups{
       server_group(flags),
       {help_section::matrix, {{"--quick", "", "A small matrix that takes about two minutes", sets(flags.quick, true)}}},
-      {.title = help_section::workload},
+      workload_group(flags),
       output_group(request),
+      script_group(request),
       connection_group(flags),
       requests_group(flags),
-      trace_group(flags),
+      {.title = help_section::traffic, .listed = listing::full},
       added_burst_group(flags)};
   add_plan_flags(request.settings, groups);
   groups.insert(groups.end(),

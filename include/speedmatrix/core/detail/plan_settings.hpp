@@ -218,7 +218,7 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
       {help_section::matrix, "--concurrency", "LIST", "Columns: requests at once (1,2,4 … 128)",
        flag_rules{.excludes = "--rate", .why = "the rates are the columns, and --max-in-flight bounds the requests"}});
   add(p.prefill_contexts, as_contexts{}, {"prefill_contexts", "extra prefill contexts"},
-      {help_section::matrix, "--prefill-contexts", "LIST", "Prefill sizes beside the rows (max)"});
+      {help_section::requests, "--prefill-contexts", "LIST", "Prefill sizes beside the rows (max)"});
   add(p.skip_prefill, as_switch{}, {"skip_prefill", "skip prefill"},
       {help_section::matrix, "--skip-prefill", "", "Measure decode only",
        flag_rules{.excludes = "--prefill-only", .why = "nothing would be measured"}});
@@ -235,7 +235,7 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
   add(p.warmup, as_time{nanoseconds(0)}, {"warmup_seconds", "warm-up"},
       {help_section::matrix, "--warmup", "S", "Load before the window opens (3)"});
   add(p.precision, as_percent{}, {"precision", "precision", "off"},
-      {help_section::matrix, "--precision", "PERCENT", "End a cell once its rate is known this well",
+      {help_section::requests, "--precision", "PERCENT", "End a cell once its rate is known this well",
        flag_rules{.excludes = other_loads, .why = sustained_only}});
   add(p.slo, as_group<service_target>{target_text}, {"slo", "service target", "none"},
       {help_section::workload, "--slo", "TARGET", "Such as ttft=2s,tps=20; also tpot, gap and e2e"});
