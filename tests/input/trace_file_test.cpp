@@ -186,4 +186,18 @@ TEST(trace_file, a_bad_record_is_refused_with_its_line) {
   }
 }
 
+TEST(TraceFile, ReadsLogsThatOnlyLookLikeMooncakes) {
+  const auto log = [](const std::string& members) {
+    const auto line = [&](int second) { return R"({"timestamp":170672502)" + std::to_string(second) + members + '}'; };
+    return trace_of(R"({"requests":[)" + line(0) + ',' + line(2) + "]}").requests.at(1);
+  };
+  const trace_request expected{2s, 512, 10};
+  EXPECT_EQ(log(R"(,"input_length":512,"output_length":10)"), expected);
+  EXPECT_EQ(log(R"(,"messages":[{"role":"user"}],"usage":{"prompt_tokens":512,"completion_tokens":10})"), expected);
+  EXPECT_EQ(log(R"(,"usage":{"input_tokens":12,"cache_read_input_tokens":400,"cache_creation_input_tokens":100,
+      "output_tokens":10})"),
+            expected);
+  EXPECT_THAT(trace_of(R"({"timestamp":1.5,"input_length":9,"output_length":9})").notes, Contains(HasSubstr("time_s")));
+}
+
 }  // namespace speedmatrix::trace_file_test

@@ -122,6 +122,11 @@ class json_rows_format final : public trace_format {
       return number_ = dump_json(value);
     });
     if (!row) return row.error();
+    // Anthropic's input_tokens are only those that its cache had no part in.
+    trace_record usage = record.inner(record["usage"]);
+    for (const char* key : {"cache_read_input_tokens", "cache_creation_input_tokens"})
+      row->request.prompt_tokens = std::min(row->request.prompt_tokens + usage.count(key).value_or(0), 1'000'000'000);
+    if (usage.failure()) return *usage.failure();
     blocks_.read_ids(record, *row);
     return add_if_valid(record, std::move(*row), trace);
   }

@@ -88,6 +88,7 @@ class mooncake_format final : public trace_format {
     line.request.continues = line.link && !is_whole_request;
     // A later turn's ids are those of its new message, which is not the start of its prompt.
     if (!has_text && !is_later_turn) blocks_.read_ids(record, line);
+    has_ids_ |= record.has("hash_ids");
     lacks_output_ |= line.request.output_tokens == trace_request::none;
     return add_if_valid(record, std::move(line), trace);
   }
@@ -100,8 +101,13 @@ class mooncake_format final : public trace_format {
           "The trace has no timestamps, so every session or lone request starts at once. --max-in-flight bounds them.");
     }
     if (lacks_output_) trace.add_note("Requests of the trace that have no output_length take the run's --max-tokens.");
-    if (looks_like_seconds_)
-      trace.add_note("The trace's timestamps are read as milliseconds, as Mooncake's are, but look like Unix seconds.");
+    if (stamp_unit_) {
+      trace.add_note("The trace's timestamps are read as Unix time.");
+    } else if (has_timestamps_ == true && !has_ids_) {
+      trace.add_note(
+          "The trace's timestamps are read as milliseconds, as in Mooncake's format. If they are seconds, name the key "
+          "time_s.");
+    }
   }
 
  private:
@@ -110,17 +116,15 @@ class mooncake_format final : public trace_format {
 
   /// Returns whether its session has had a turn before.
   bool read_time_and_session(trace_record& record, recorded_request& line) {
-    const std::optional<nanoseconds> stamp = record.time("timestamp", millisecond);
+    if (!has_timestamps_) stamp_unit_ = unix_time_unit(json_number(record["timestamp"]).value_or(0));
+    const std::optional<nanoseconds> stamp = record.time("timestamp", stamp_unit_.value_or(millisecond));
     const nanoseconds delay = record.time("delay", millisecond).value_or(nanoseconds{});
     if (delay < nanoseconds{}) record.refuse("delay", "0 or more");
     const std::optional<std::uint64_t> session = record.id("session_id");
     const auto before = session ? session_times_.find(*session) : session_times_.end();
     const bool is_later_turn = before != session_times_.end();
 
-    if (!has_timestamps_) {
-      has_timestamps_ = stamp.has_value();
-      looks_like_seconds_ = stamp && unix_time_unit(to_milliseconds(*stamp)) == 1.0;
-    }
+    if (!has_timestamps_) has_timestamps_ = stamp.has_value();
     if (!is_later_turn && stamp.has_value() != *has_timestamps_) {
       record.fail(stamp ? R"(has a "timestamp", but the first request has none: give one to all or to none)"
                         : R"(has no "timestamp", which only a later turn of a session may leave out)");
@@ -139,7 +143,8 @@ class mooncake_format final : public trace_format {
   block_size blocks_{512};
   std::unordered_map<std::uint64_t, nanoseconds> session_times_;  ///< Of the latest turn of each.
   std::optional<bool> has_timestamps_;
-  bool looks_like_seconds_{false};
+  std::optional<double> stamp_unit_;  ///< In seconds, of Unix times.
+  bool has_ids_{false};
   bool lacks_output_{false};
 };
 

@@ -34,10 +34,10 @@ inline result<std::unique_ptr<trace_format>> format_of(const trace_record& first
   if (bailian_format::matches(first)) return format(std::make_unique<bailian_format>());
 
   trace_columns columns = json_rows_format::columns_of(first);
-  // Mooncake's lengths may go with a time of another name, or with a date.
+  // Mooncake's lengths may go with a time of another name, or with a date. A log has a usage.
   const bool has_other_time = !first.has("timestamp") || contains(json_view(first["timestamp"]), ":");
   const bool is_table = columns.found() == 3;
-  if (mooncake_format::matches(first) && !(is_table && has_other_time))
+  if (mooncake_format::matches(first) && !(is_table && (has_other_time || first.has("usage"))))
     return format(std::make_unique<mooncake_format>());
   if (is_table) return format(std::make_unique<json_rows_format>(std::move(columns)));
   if (first.has("decode") && first.has("engine"))
@@ -107,6 +107,9 @@ class trace_reading {
   }
 
   result<void> add_value(const json& value, std::span<const std::uint64_t> ids) {
+    if (const json& list = json_at(value, "requests");
+        list.is_array() && !weka_format::matches({value, ids}) && !is_conversations_)
+      return add_value(list, ids);
     if (!value.is_array()) return add_record({value, ids});
     for (std::size_t i = 0; i < value.size(); ++i) {
       if (const result<void> added = add_record({value[i], ids}); !added)
