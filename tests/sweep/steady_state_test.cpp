@@ -13,7 +13,7 @@
 
 // Staggered streams, queues and searches, on an engine with round costs and no prefix cache.
 
-namespace speedmatrix::steady_state_test {
+namespace speedmatrix::stagger_test {
 
 using namespace std::chrono_literals;
 using namespace test_support;
@@ -99,6 +99,18 @@ TEST_F(steady_state, a_queue_is_measured_only_where_it_is_allowed) {
   EXPECT_NEAR(queued.average_waiting_requests.value(), 8 + 2.5 * 4 / 14, 0.2);
 }
 
+TEST(stagger, holds_whole_cycles_where_prefills_overlap) {
+  mock_server server;
+  server.first_token = 1s;
+  plan wanted = small_plan({4});
+  wanted.max_tokens = 101;
+  wanted.duration = 3s;
+  wanted.stagger = true;
+  const decode_cell cell = server.measure(wanted).decode.at(0);
+  EXPECT_EQ(cell.measured_seconds, 4);
+  EXPECT_EQ(cell.total_tokens_per_second, 4 * 101 / 2);
+}
+
 TEST(allowed_queue, a_request_that_the_server_has_lost_still_ends_its_cell) {
   mock_server server;
   int seen = 0;
@@ -174,4 +186,4 @@ TEST_F(searches, find_the_most_users_in_conversations) {
   EXPECT_EQ(search_bounds(server.measure(wanted)), std::pair(8.0, 9.0));
 }
 
-}  // namespace speedmatrix::steady_state_test
+}  // namespace speedmatrix::stagger_test

@@ -86,7 +86,7 @@ class sustained_workload final : public workload {
       load.open_window(load.now() + warmup_);
       if (stagger_) load.set_timer(load.now() + longest_window * duration_, 0);
       if (!stagger_) load.close_window(load.now() + warmup_ + duration_);
-    } else if (steady_since_ && load.now() - *steady_since_ >= duration_) {
+    } else if (steady_since_ && ends_whole_restarts(request, load.now() - *steady_since_)) {
       load.close_window(load.now() + warmup_);
     }
   }
@@ -100,6 +100,14 @@ class sustained_workload final : public workload {
  private:
   static constexpr int longest_window = 3;  ///< In durations.
 
+  /// Restarts come evenly where each prefill holds up the others. Where prefills overlap, restarts come in a run and
+  /// then pause, so the window must hold as many of each stream's.
+  bool ends_whole_restarts(const request_result& restart, nanoseconds elapsed) {
+    ++restarts_;
+    const bool overlap = !shape().queues && *restart.ttft > elapsed / restarts_;
+    return elapsed >= duration_ && (!overlap || restarts_ % running_ == 0);
+  }
+
   plan_requests requests_;
   nanoseconds warmup_;
   nanoseconds duration_;
@@ -107,6 +115,7 @@ class sustained_workload final : public workload {
   bool stagger_;
   streams_heard heard_;
   std::optional<time_point> steady_since_;
+  std::int64_t restarts_{0};  ///< Since then.
 };
 
 inline workload_recipe sustained_recipe() {
