@@ -72,7 +72,7 @@ TEST(Summary, OfASearchShowsTheCellsAtTheLimit) {
   sweep_result measured = with_target();
   measured.run.settings.search = true;
   EXPECT_THAT(summary_of(measured), AllOf(ContainsRegex("\n1K +2 +the target\n"), ContainsRegex("\n1K +2 +✓ 200.0"),
-                                          ContainsRegex("\n1K +3 +✗ 300.0"), Not(HasSubstr("100.0"))));
+                                          ContainsRegex("\n1K +3 +✗ 300.0"), Not(HasSubstr("✓ 100.0"))));
 }
 
 TEST(Summary, GivesEachWarningOnceHoweverManyThereAre) {

@@ -46,6 +46,29 @@ TEST(Gate, StudentsQuantilesAreThoseOfTheTables) {
   EXPECT_NEAR(detail::student_quantile(0.0005, 30), 3.646, 0.001);
 }
 
+TEST(Gate, ARunThatDidNotFinishOrRefusedRequestsDoesNotPass) {
+  const auto gated = [](const sweep_result& after) {
+    return compare_results(repeated({100}), after, five_percent).value();
+  };
+  sweep_result after = repeated({100});
+  after.decode[0].completed_requests = 97;
+  after.decode[0].failed_requests = 3;
+  EXPECT_EQ(gated(after).verdict(), gate_verdict::pass);
+  after.decode[0].failed_requests = 30;
+  EXPECT_EQ(gated(after).verdict(), gate_verdict::inconclusive);
+  EXPECT_THAT(render_comparison(gated(after), "text").value(),
+              testing::AllOf(HasSubstr("More requests failed"), Not(HasSubstr("PASS")), Not(HasSubstr("passes"))));
+
+  after = repeated({100});
+  after.run.outcome = run_outcome::server_lost;
+  EXPECT_EQ(gated(after).doubt, "The run lost its server.");
+}
+
+TEST(Gate, TheAnswerNamesTheFastestOfSeveralRuns) {
+  const auto all = compare_runs({file_of("a", "a", 100), file_of("b", "b", 150), file_of("c", "c", 120)}, {});
+  EXPECT_THAT(render_comparison(all.value(), "summary").value(), HasSubstr("“b” is the fastest (+50.0%)."));
+}
+
 TEST(Gate, AChangeWithinTheWindowsNoiseIsNoPassAndNamesADuration) {
   decode_cell before = valid_cell(8192, 4, 100, rate_interval{90, 110});
   before.measured_seconds = 30;

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/rounds.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
@@ -67,13 +68,15 @@ struct comparison {
   sweep_result candidate{};
   comparison_options options{};
   std::vector<figure_change> changes{};  ///< Prefill first, in the baseline's order. A cell's total leads its figures.
+  std::string doubt{};  ///< What keeps a gate from passing whatever the figures, as a sentence. Usually empty.
 
   bool regressed() const { return verdict() == gate_verdict::regression; }
 
   /// Without a threshold, everything passes.
   gate_verdict verdict() const {
     if (std::ranges::any_of(changes, &figure_change::regression)) return gate_verdict::regression;
-    return std::ranges::any_of(changes, &figure_change::inconclusive) ? gate_verdict::inconclusive : gate_verdict::pass;
+    const bool is_open = !doubt.empty() || std::ranges::any_of(changes, &figure_change::inconclusive);
+    return is_open ? gate_verdict::inconclusive : gate_verdict::pass;
   }
 };
 
@@ -268,6 +271,26 @@ inline std::optional<gate_verdict> verdict_of(const figure_change& each, const c
   return passed ? std::optional(gate_verdict::pass) : std::nullopt;
 }
 
+inline double failed_share(const decode_cell& cell) {
+  const auto failed = static_cast<double>(cell.failed_requests.value_or(0));
+  return failed > 0 ? failed / (failed + static_cast<double>(cell.completed_requests.value_or(0))) : 0;
+}
+
+/// A server that refuses requests, or has died, may be as fast as ever with the rest.
+inline std::string doubt_of(const comparison& both) {
+  const run_outcome outcome = both.candidate.run.outcome;
+  if (outcome == run_outcome::server_lost) return "The run lost its server.";
+  if (outcome == run_outcome::interrupted || std::ranges::any_of(both.candidate.decode, &decode_cell::pending))
+    return "The run did not finish: resume it.";
+  const double allowed = both.options.max_regression.value_or(0.05);
+  const auto failing = std::ranges::count_if(both.changes, [&](const figure_change& each) {
+    return each.figure == compared_figure::total && each.change &&
+           failed_share(both.candidate.decode[each.candidate_row]) >
+               failed_share(both.baseline.decode[each.baseline_row]) + allowed;
+  });
+  return failing == 0 ? "" : "More requests failed than before, in " + counted(failing, "cell") + '.';
+}
+
 /// Two searches may try no cell alike, and yet each finds the load that a context carries.
 inline bool searched_alike(const sweep_result& first, const sweep_result& second) {
   const auto searched = [](const plan& settings) { return settings.search && settings.slo; };
@@ -293,6 +316,7 @@ inline result<comparison> compare_results(sweep_result baseline, sweep_result ca
   comparison both{std::move(baseline), std::move(candidate), std::move(options)};
   both.changes = detail::changes_between(both);
   const bool is_gate = detail::is_gate(both.options);
+  if (is_gate) both.doubt = detail::doubt_of(both);
   const bool prefill_only = both.baseline.decode.empty() || both.candidate.decode.empty();
   const bool shares_rows =
       !both.changes.empty() && (prefill_only || both.changes.back().figure != compared_figure::prefill);

@@ -70,6 +70,7 @@ inline std::string comparison_as_json(const run_comparison& all) {
     const compared_run& run = all.runs.at(i + 1);
     runs.push_back(run_as_json(run, both.candidate));
     runs.back()["verdict"] = verdict(both.verdict());
+    runs.back()["doubt"] = record_writer::write(both.doubt);
     runs.back()["missing_rows"] = unjudged_rows(both);
     for (const figure_change& each : both.changes) {
       record_writer field;

@@ -91,6 +91,15 @@ inline void add_side_by_side(page& report, const run_comparison& all, const cont
   report.add("Median TTFT side by side", caption, side_by_side(unjudged, ttft, label));
 }
 
+inline chart_series trade_off_line(chart_series line, const std::vector<const decode_cell*>& cells) {
+  for (const decode_cell* cell : cells) {
+    if (!is_valid_row(*cell) || !cell->total_tokens_per_second || !cell->per_request_tokens_per_second) continue;
+    line.points.push_back(
+        {*cell->per_request_tokens_per_second, *cell->total_tokens_per_second, load_label(load_of(*cell))});
+  }
+  return line;
+}
+
 /// For each mode and context, a chart with a line for each run.
 inline void add_trade_off_overlays(page& report, const run_comparison& all, const context_labels& label) {
   constexpr std::size_t most_charts = 24;
@@ -98,12 +107,7 @@ inline void add_trade_off_overlays(page& report, const run_comparison& all, cons
   for_each_run(all, [&](const std::string& name, const sweep_result& measured, std::size_t place) {
     for (const mode_cells& mode : cells_by_mode(measured)) {
       for (const auto& [context, cells] : mode.by_context()) {
-        chart_series line{name, place};
-        for (const decode_cell* cell : cells) {
-          if (!is_valid_row(*cell) || !cell->total_tokens_per_second || !cell->per_request_tokens_per_second) continue;
-          line.points.push_back(
-              {*cell->per_request_tokens_per_second, *cell->total_tokens_per_second, load_label(load_of(*cell))});
-        }
+        chart_series line = trade_off_line({name, place}, cells);
         if (!line.points.empty()) modes[mode.title][context].push_back(std::move(line));
       }
     }

@@ -20,9 +20,9 @@
 
 namespace speedmatrix::detail {
 
-/// Called faster or slower, with no interval on one side or both to back that.
+/// Called faster or slower, with no interval on one side or both to back that. A doubling speaks for itself.
 inline bool may_be_noise(const figure_change& each) {
-  return each.change && !each.noise && each.verdict != change_verdict::within_noise;
+  return each.change && *each.change < 1 && !each.noise && each.verdict != change_verdict::within_noise;
 }
 
 inline void add_comparison_banners(page& report, const run_comparison& all) {
@@ -49,7 +49,10 @@ inline void add_comparison_banners(page& report, const run_comparison& all) {
       report.banners.push_back({"INCOMPLETE", "the " + name + " run " + outcome + '.', page_tone::bad});
   });
   for (const comparison& both : all.pairs) {
-    if (!is_gate(both.options)) continue;
+    // The answer names each run that passes, and a banner for each would crowd it out.
+    if (!is_gate(both.options) ||
+        (all.pairs.size() > 2 && both.verdict() == gate_verdict::pass && blind_spots(both).empty()))
+      continue;
     report.banners.push_back(gate_banner(both));
     if (all.pairs.size() > 1) report.banners.back().text.insert(0, "in “" + both.options.candidate_label + "”, ");
   }

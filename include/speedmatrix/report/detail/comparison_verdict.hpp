@@ -151,8 +151,10 @@ inline page_entry gate_banner(const comparison& both) {
                   " but within the noise, or missing. For the largest, it takes " +
                   remedy_text(findings_of(both).front()) + " to decide.",
               page_tone::caution};
+  } else if (!both.doubt.empty()) {
+    banner = {"INCONCLUSIVE", "no figure is worse by more than " + limit + '.', page_tone::caution};
   }
-  banner.text += blind_spots(both);
+  banner.text += (both.doubt.empty() ? "" : ' ' + both.doubt) + blind_spots(both);
   return banner;
 }
 
@@ -185,7 +187,8 @@ inline std::string speed_clause(const comparison& both) {
 
 inline std::string verdict_clause(const comparison& both, const context_labels& label) {
   const std::vector<figure_change> found = findings_of(both);
-  if (found.empty()) return (is_gate(both.options) ? "passes, and " : "") + speed_clause(both);
+  const bool passes = is_gate(both.options) && both.doubt.empty();
+  if (found.empty()) return (passes ? "passes, and " : "") + speed_clause(both);
   const figure_change& worst = found.front();
   const std::string what = worst.change       ? change_text(worst.change)
                            : worst.regression ? "no longer valid"
@@ -193,6 +196,21 @@ inline std::string verdict_clause(const comparison& both, const context_labels& 
   return (worst.regression ? "has regressed" : "may have regressed") +
          (found.size() > 1 ? ", most of all at " : std::string(" at ")) + figure_place(both, worst, label) + " (" +
          what + ')';
+}
+
+/// Among three or more runs, by the median change of the cells' totals.
+inline std::string fastest_sentence(const run_comparison& all) {
+  const auto change = [](const comparison& both) {
+    return median_of(changes_in(both, compared_figure::total)).value_or(-1);
+  };
+  const comparison& best = *std::ranges::max_element(all.pairs, {}, change);
+  if (all.pairs.size() < 2 || changes_in(best, compared_figure::total).empty()) return {};
+  if (change(best) <= 0) return "No run is faster than “" + best.options.baseline_label + "”. ";
+  const auto is_faster = [](const figure_change& each) {
+    return each.figure == compared_figure::total && each.verdict == change_verdict::faster;
+  };
+  return "“" + best.options.candidate_label + "” is the fastest (" + change_text(change(best)) +
+         (std::ranges::any_of(best.changes, is_faster) ? "). " : ", within the noise). ");
 }
 
 /// The verdict, and a clause for each later run, the worst first.
@@ -206,11 +224,15 @@ inline std::string comparison_answer(const run_comparison& all, const context_la
         clauses.push_back("“" + both.options.candidate_label + "” " + verdict_clause(both, label));
     }
   }
-  const char* opening = all.verdict() == gate_verdict::regression     ? "Regression: against "
-                        : all.verdict() == gate_verdict::inconclusive ? "Inconclusive: against "
-                        : is_gate(options)                            ? "Pass: against "
-                                                                      : "Against ";
-  return opening + ("“" + options.baseline_label) + "”, " + join(clauses, "; ") + '.';
+  const std::string verdict = all.verdict() == gate_verdict::regression     ? "Regression"
+                              : all.verdict() == gate_verdict::inconclusive ? "Inconclusive"
+                              : is_gate(options)                            ? "Pass"
+                                                                            : "";
+  const std::string fastest = fastest_sentence(all);
+  const std::string opening = verdict.empty()   ? fastest + "Against “"
+                              : fastest.empty() ? verdict + ": against “"
+                                                : verdict + ". " + fastest + "Against “";
+  return opening + options.baseline_label + "”, " + join(clauses, "; ") + '.';
 }
 
 }  // namespace speedmatrix::detail

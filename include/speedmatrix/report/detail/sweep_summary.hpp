@@ -120,7 +120,11 @@ inline mode_cells cells_at_the_limit(const sweep_result& measured, mode_cells mo
 inline void add_brief_list(page& report, const mode_cells& mode, std::string caption, const plan& settings,
                            const context_labels& label) {
   page_table list = tried_cells_table(mode, settings, label);
-  list.columns.resize(5);
+  // The share that met a target says why a cell missed it, and takes the place of the speed of one request.
+  if (list.columns.size() > 5) {
+    list.columns.erase(list.columns.begin() + 3);
+    for (auto& row : list.rows) row.erase(row.begin() + 3);
+  }
   list.headline = true;
   // A miss is no fault that should crowd out the cells that met the target.
   for (auto& row : list.rows) row[2].tone = page_tone::plain;
