@@ -89,6 +89,68 @@ TEST_F(replay, what_cannot_be_sent_is_skipped_and_counted_and_holds_nothing_up) 
               HasSubstr("No request of the trace"));
 }
 
+TEST_F(replay, a_reply_that_cannot_fit_is_skipped_and_only_max_tokens_cuts_it) {
+  plan wanted = plan_of({.requests = {at(0s), {1s, 100, 40'000}}});
+  const sweep_result whole = measure(wanted);
+  EXPECT_EQ(whole.run.trace->too_long, 1);
+  EXPECT_EQ(whole.decode.at(0).skipped_requests, 1);
+  EXPECT_EQ(whole.decode.at(0).output_tokens, 11);
+
+  wanted.max_tokens = 20;
+  const sweep_result capped = measure(wanted);
+  EXPECT_EQ(capped.run.trace->too_long, 0);
+  EXPECT_EQ(capped.decode.at(0).output_tokens, 11 + 20);
+}
+
+TEST_F(replay, a_reply_without_a_length_has_the_usual_limit_and_must_fit_with_it) {
+  server.model["max_model_len"] = 1024;
+  const sweep_result measured = measure(plan_of({.requests = {at(0s), {1s, 100}, {2s, 900}}}));
+  EXPECT_EQ(measured.decode.at(0).output_tokens, 11 + 1024 / 4);
+  EXPECT_EQ(measured.run.trace->too_long, 1);
+  EXPECT_EQ(measured.decode.at(0).skipped_requests, 1);
+}
+
+TEST_F(replay, a_wait_for_our_own_limit_is_named_although_no_backlog_grows) {
+  const request_trace trace{.requests = std::vector(6, at(0s))};
+  const decode_cell held = measure(plan_of(trace, {.max_in_flight = 2})).decode.at(0);
+  EXPECT_EQ(held.ttft_ms, 300);
+  ASSERT_THAT(warning_codes(held), ElementsAre("in_flight_limit"));
+  EXPECT_THAT(held.warnings[0].message, HasSubstr("4 requests waited"));
+  EXPECT_THAT(measure(plan_of(trace, {.max_in_flight = 6})).decode.at(0).warnings, testing::IsEmpty());
+}
+
+TEST_F(replay, a_refusal_after_the_last_reply_is_no_ttft) {
+  server.intercept = [](const completion& request) {
+    if (request.max_tokens == 7) request.reply->send(500, "{}");
+    return request.max_tokens == 7;
+  };
+  plan wanted = plan_of({.requests = {at(0s), {1s, 100, 7}}});
+  wanted.max_errors = error_budget{.count = 1};
+  const decode_cell cell = measure(wanted).decode.at(0);
+  EXPECT_EQ(cell.failed_requests, 1);
+  EXPECT_EQ(cell.ttft_ms, 100);
+}
+
+TEST_F(replay, chat_messages_leave_no_ideal_in_the_plan_or_the_row_and_a_note_says_why) {
+  const sweep_result measured = measure(plan_of(
+      {.requests = {at(0s), {1s, 100, 11, 0, 50}, {.time = 2s, .prompt_tokens = 9, .output_tokens = 11, .content = 0}},
+       .contents = {{.messages = R"([{"role":"user","content":"Hi"}])"}}}));
+  EXPECT_EQ(measured.decode.at(0).completed_requests, 3);
+  EXPECT_EQ(measured.decode.at(0).ideal_cache_hit_share, std::nullopt);
+  EXPECT_EQ(measured.run.trace->ideal_cache_hit_share, std::nullopt);
+  EXPECT_THAT(measured.run.notes, testing::Contains(HasSubstr("no ideal hit share")));
+}
+
+/// A walk through every link of this chain for each prompt would take a billion steps.
+TEST_F(replay, a_prefix_that_is_handed_down_a_long_chain_is_found_at_its_start) {
+  request_trace trace{.requests = {at(0s)}};
+  for (int entry = 1; entry < 50'000; ++entry) trace.requests.push_back({0s, 100, 11, entry - 1, 60});
+  const detail::trace_part part({.recording = std::move(trace)}, std::nullopt);
+  EXPECT_THAT(part.prompt(49'999),
+              ElementsAre(prompt_segment{.tokens = 60}, prompt_segment{.id = 49'999, .tokens = 40}));
+  EXPECT_EQ(detail::describe_trace(part, 1000, 1).summary.ideal_cache_hit_share, 49'999 * 60 / 5e6);
+}
+
 TEST_F(replay, shared_tokens_are_the_same_text_within_a_cell_and_new_in_the_next) {
   const request_trace trace{.requests = {at(0s, 2000), {1s, 2000, 11, 0, 1000}, {2s, 2000, 11, 1, 1500}}};
   const sweep_result measured = measure(plan_of(trace, {.speed_ups = {1, 2}}));

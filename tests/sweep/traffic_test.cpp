@@ -79,6 +79,7 @@ TEST_F(traffic, users_are_spread_over_the_turns_and_the_cycle) {
   EXPECT_THAT(warning_codes(cell), ElementsAre("prompt_length"));  // The mock counts only the last message.
   EXPECT_EQ(cell.first_turn_ttft_ms, 150);
   EXPECT_EQ(cell.later_turn_ttft_ms, 50);
+  EXPECT_EQ(cell.restart_ttft_ms, std::nullopt);  // Users have no opening wave to set it against.
   ASSERT_EQ(cell.turns.size(), 4U);
   for (const turn_figures& turn : cell.turns) EXPECT_NEAR(static_cast<double>(turn.requests), 2, 1) << turn.turn;
 
@@ -87,6 +88,12 @@ TEST_F(traffic, users_are_spread_over_the_turns_and_the_cycle) {
     if (!request.warmup) ++by_half[(request.due - window_start()) / 4100ms];
   }
   EXPECT_NEAR(by_half[0], 4, 1);
+}
+
+TEST_F(traffic, the_window_holds_a_turn_even_if_few_users_think_for_longer) {
+  const decode_cell cell = measure(chat_plan(2, {.think_time = 6s}));
+  EXPECT_EQ(cell.measured_seconds, 2 + 6 / 2.0);
+  EXPECT_EQ(cell.completed_requests, 1);
 }
 
 TEST_F(traffic, a_history_that_would_outgrow_the_model_starts_anew) {
@@ -110,6 +117,47 @@ TEST_F(traffic, users_may_outnumber_the_running_limit) {
   const plan wanted = chat_plan(8, {.think_time = 1s});
   EXPECT_EQ(server.measure(wanted, {.engine = {.kv_budget = 4096, .running_limit = 2}}).decode.at(0).status,
             cell_status::valid);
+}
+
+/// Only then does the dispatcher see that one request after another is skipped, and end a load of which nothing fits.
+TEST_F(traffic, a_user_whose_turn_was_skipped_starts_anew_without_thinking) {
+  int refusals = 0;
+  server.intercept = [&](const completion& request) {
+    if (request.max_tokens != 11 || ++refusals > 2) return false;
+    request.reply->send(400, R"({"message":"This model's maximum context length is 1030 tokens."})");
+    return true;
+  };
+  EXPECT_EQ(measure(chat_plan(1, {.think_time = 1s})).skipped_requests, 2);
+  EXPECT_EQ(requests().at(2).due, requests().at(0).due);
+  EXPECT_EQ(requests().at(2).conversation, 2);
+}
+
+TEST_F(traffic, behind_a_proxy_that_buffers_no_ttft_of_a_turn_or_an_injected_prompt_is_given) {
+  server.gap = {};
+  plan wanted = chat_plan(1, {}, 20);
+  wanted.warmup = {};
+  wanted.duration = 500ms;
+  wanted.interference = {.sizes = {2048}, .pause = 200ms};
+  const std::vector<decode_cell> cells = server.measure(wanted).decode;
+  ASSERT_EQ(cells.size(), 2U);
+  for (const decode_cell& cell : cells) {
+    EXPECT_THAT(warning_codes(cell), testing::Contains("buffered")) << cell.mode;
+    EXPECT_THAT((std::vector{cell.first_turn_ttft_ms, cell.later_turn_ttft_ms, cell.injected_ttft_ms,
+                             cell.alone_ttft_ms, cell.decode_share_during_prefill}),
+                testing::Each(std::nullopt));
+    EXPECT_THAT(cell.turns, IsEmpty());
+  }
+}
+
+TEST_F(traffic, the_shortest_prompt_and_the_shortest_reply_are_not_empty) {
+  plan wanted = small_plan();
+  wanted.contexts = {0};
+  wanted.warmup = {};
+  wanted.shared_prefix = 1024;
+  wanted.output_lengths = distribution::lognormal(10, 1000);
+  const sweep_result measured = server.measure(wanted);
+  EXPECT_EQ(measured.run.settings.max_tokens, 1);
+  EXPECT_EQ(measured.decode.at(0).status, cell_status::valid) << measured.decode.at(0).reason;
 }
 
 /// A prompt of 8K takes 500 ms, and the other streams run at a quarter of their speed meanwhile.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
@@ -22,8 +23,10 @@ struct distribution {
     return {distribution_kind::lognormal, mean, deviation};
   }
 
+  /// At least 1, as every draw is.
   std::int64_t median() const {
-    return std::llround(kind == distribution_kind::lognormal ? mean / std::hypot(1.0, spread / mean) : mean);
+    return std::llround(
+        std::max(1.0, kind == distribution_kind::lognormal ? mean / std::hypot(1.0, spread / mean) : mean));
   }
 
   bool operator==(const distribution&) const = default;

@@ -33,6 +33,7 @@ struct load_shape {
   std::int64_t longest_prompt{0};
   bool restarts_together{false};  ///< Equal replies that start at once. The cell then has an estimate for the long run.
   bool queues{false};             ///< It has more streams than the server runs, on purpose.
+  bool sends_segments{true};      ///< The server then counts a few before the first such cell, so that lengths are met.
 };
 
 /// What a workload can do. It is valid only during the call that it is passed to.

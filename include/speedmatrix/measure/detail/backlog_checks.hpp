@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -96,6 +97,10 @@ class backlog {
   std::array<double, 3> means_{};
 };
 
+inline bool used_every_stream(const load_log& log) {
+  return std::ranges::count(log.requests, log.shape.streams - 1, &request_record::stream) > 0;
+}
+
 inline std::optional<finding> check_waiting_requests(const cell_evidence& evidence, const decode_cell& cell) {
   const load_log& log = evidence.log;
   if (!log.shape.open) return std::nullopt;
@@ -110,11 +115,25 @@ inline std::optional<finding> check_waiting_requests(const cell_evidence& eviden
     message += " After " + seconds_text(log.shape.grace) + " more, " + grouped(*cell.unanswered_requests) +
                " still had none; their wait so far counts as their TTFT, so the true figures are higher.";
   }
-  if (std::ranges::count(log.requests, log.shape.streams - 1, &request_record::stream) > 0) {
+  if (used_every_stream(log)) {
     message += " The limit of " + counted(log.shape.streams, "request") +
                " in flight was reached, so some waited on our side.";
   }
   return finding{"falling_behind", message};
+}
+
+/// A trace's requests may come all at once, and then no backlog grows, however long they wait for a stream.
+inline std::optional<finding> check_waits_for_a_stream(const cell_evidence& evidence, const decode_cell& cell) {
+  const load_log& log = evidence.log;
+  if (!log.shape.open || !log.shape.requests || !used_every_stream(log) || has_warning(cell, "falling_behind"))
+    return std::nullopt;
+  const auto held = std::ranges::count_if(log.requests, [](const request_record& request) {
+    return request.started() && request.sent - request.due - request.own_delay >= std::chrono::milliseconds(10);
+  });
+  if (held * 100 < std::ssize(log.requests)) return std::nullopt;
+  return finding{"in_flight_limit", counted(held, "request") + " waited on our side for the limit of " +
+                                        grouped(log.shape.streams) +
+                                        " in flight, and TTFT includes that wait. Raise --max-in-flight."};
 }
 
 inline std::optional<finding> check_unfinished_requests(const cell_evidence& evidence, const decode_cell& cell) {

@@ -19,7 +19,8 @@ class burst_workload final : public workload {
                   .requests = requests,
                   .warm_plan_prompts = !source.makes_prompts(),
                   .longest_prompt = source.longest_prompt(),
-                  .queues = queues}),
+                  .queues = queues,
+                  .sends_segments = source.makes_prompts()}),
         source_(source),
         warmups_(warmup_requests) {}
 

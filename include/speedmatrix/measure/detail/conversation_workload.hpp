@@ -49,7 +49,7 @@ class conversation_workload final : public workload {
         requests_(setup),
         random_(~setup.settings.seed),
         warmup_(setup.settings.warmup),
-        duration_(setup.settings.duration),
+        duration_(window_length(setup)),
         usual_turns_that_fit_(1 + (requests_.room() - setup.cell.context) /
                                       (chat_.turn_tokens.median() + setup.settings.max_tokens.value_or(1))),
         users_(static_cast<std::size_t>(setup.cell.concurrency)),
@@ -79,9 +79,12 @@ class conversation_workload final : public workload {
   void on_result(const request_result& request, std::string_view reply, load_control& load) override {
     if (request.id == 0) invite_the_others(load.now() - request.due, load);
     user& speaker = users_[request.tag];
-    load.set_timer(load.now() + (speaker.is_catching_up() ? nanoseconds{} : chat_.think_time), request.tag);
+    const nanoseconds think_time = speaker.is_catching_up() ? nanoseconds{} : chat_.think_time;
     speaker.history.add_reply(request, reply);
     speaker.turn = request.outcome == request_outcome::finished ? speaker.turn + 1 : speaker.turns;
+    // Without a pause, the dispatcher soon ends a load of which nothing fits.
+    if (request.outcome == request_outcome::skipped) return on_timer(load.now(), request.tag, load);
+    load.set_timer(load.now() + think_time, request.tag);
   }
 
  private:
@@ -99,6 +102,12 @@ class conversation_workload final : public workload {
 
     bool is_catching_up() const { return turn < starting_turn; }
   };
+
+  /// A few users who think for long could leave the planned window without a turn.
+  static nanoseconds window_length(const workload_setup& setup) {
+    const nanoseconds between_turns = setup.settings.conversation->think_time / setup.cell.concurrency;
+    return setup.settings.duration + (between_turns >= setup.settings.duration ? between_turns : nanoseconds{});
+  }
 
   /// A cache that has lost it must prefill it whole.
   static std::int64_t longest_history(const workload_setup& setup) {

@@ -57,13 +57,32 @@ inline double delivery_error(const load_log& log) {
 
 /// Drops every figure that depends on when single tokens arrived.
 inline void drop_token_timings(decode_cell& cell) {
-  for (auto* figure : {&cell.ttft_ms, &cell.ttft_p90_ms, &cell.ttft_p99_ms, &cell.opening_ttft_ms,
-                       &cell.restart_ttft_ms, &cell.per_request_tokens_per_second, &cell.time_between_tokens_ms,
-                       &cell.time_between_tokens_p90_ms, &cell.time_between_tokens_p99_ms, &cell.time_between_events_ms,
-                       &cell.token_gap_p50_ms, &cell.token_gap_p99_ms, &cell.token_gap_p999_ms, &cell.token_gap_max_ms,
-                       &cell.average_active_requests, &cell.slo_share, &cell.goodput_tokens_per_second}) {
+  for (auto* figure : {&cell.ttft_ms,
+                       &cell.ttft_p90_ms,
+                       &cell.ttft_p99_ms,
+                       &cell.opening_ttft_ms,
+                       &cell.restart_ttft_ms,
+                       &cell.per_request_tokens_per_second,
+                       &cell.time_between_tokens_ms,
+                       &cell.time_between_tokens_p90_ms,
+                       &cell.time_between_tokens_p99_ms,
+                       &cell.time_between_events_ms,
+                       &cell.token_gap_p50_ms,
+                       &cell.token_gap_p99_ms,
+                       &cell.token_gap_p999_ms,
+                       &cell.token_gap_max_ms,
+                       &cell.average_active_requests,
+                       &cell.slo_share,
+                       &cell.goodput_tokens_per_second,
+                       &cell.first_turn_ttft_ms,
+                       &cell.later_turn_ttft_ms,
+                       &cell.injected_ttft_ms,
+                       &cell.alone_ttft_ms,
+                       &cell.decode_share_during_prefill,
+                       &cell.average_waiting_requests}) {
     figure->reset();
   }
+  cell.turns.clear();
 }
 
 inline finding buffered(const std::string& sign) {

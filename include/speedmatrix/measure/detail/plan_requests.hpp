@@ -41,7 +41,7 @@ class plan_requests {
   explicit plan_requests(const workload_setup& setup)
       : prompt_lengths_(setup.settings.prompt_lengths),
         output_lengths_(setup.settings.output_lengths),
-        context_(setup.cell.context),
+        context_(std::max<std::int64_t>(setup.cell.context, 1)),
         max_tokens_(setup.settings.max_tokens.value_or(1)),
         shared_prefix_(setup.settings.shared_prefix),
         groups_(static_cast<std::uint64_t>(setup.settings.prefix_groups)),
@@ -84,7 +84,7 @@ class plan_requests {
       request.prompt.push_back({.id = random_.below(groups_), .tokens = std::min(shared_prefix_, tokens)});
       tokens -= request.prompt.back().tokens;
     }
-    if (tokens > 0 || request.prompt.empty()) request.prompt.push_back(new_text(std::max<std::int64_t>(tokens, 1)));
+    if (tokens > 0) request.prompt.push_back(new_text(tokens));
     return request;
   }
 
@@ -104,7 +104,7 @@ class plan_requests {
  private:
   std::optional<distribution> prompt_lengths_;
   std::optional<distribution> output_lengths_;
-  std::int64_t context_{0};
+  std::int64_t context_{0};  ///< A context of 0 is the shortest prompt, and not none.
   int max_tokens_{1};
   std::int64_t shared_prefix_{0};
   std::uint64_t groups_{1};

@@ -34,7 +34,8 @@ class request_intake {
       load.on_timer(timer.key(), timer.mapped(), control);
     }
 
-    for (std::size_t allowed = schedule_.size() + longest_chain; is_due(schedule_.next_due());) {
+    const auto announced = static_cast<std::size_t>(std::max(log.shape.requests.value_or(0), 0));
+    for (std::size_t allowed = schedule_.size() + announced + longest_chain; is_due(schedule_.next_due());) {
       request_spec spec = schedule_.take();
       const std::size_t id = log.requests.size();
       const std::string obstacle = reason_to_skip(spec, log.options);

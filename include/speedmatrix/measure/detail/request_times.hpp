@@ -73,7 +73,7 @@ class starvation {
 /// Whether the request's wait for a first token is among the cell's TTFTs.
 inline bool has_a_ttft(const load_log& log, const request_record& request, const starvation& is_starved) {
   // A refusal is no TTFT. But one that ends a wait past the window would take the slowest out of an open load.
-  const bool was_refused = request.failed() && request.ended < log.window.end;
+  const bool was_refused = request.failed() && (request.ended < log.window.end || log.shape.requests);
   return request.measured() && (request.answered() || (log.shape.open ? !was_refused : is_starved(request)));
 }
 

@@ -93,7 +93,7 @@ inline void add_ttft(const load_log& log, decode_cell& cell) {
     if (has_a_ttft(log, request, is_starved))
       (request.opening ? opening : restarts).add(first_token_wait(log, request));
   }
-  if (!log.shape.open) {
+  if (!log.shape.open && !log.shape.pauses) {
     cell.opening_ttft_ms = percentile_ms(opening, 0.5);
     cell.restart_ttft_ms = percentile_ms(restarts, 0.5);
   }

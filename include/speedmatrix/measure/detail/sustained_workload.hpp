@@ -58,7 +58,8 @@ class sustained_workload final : public workload {
                   .longest_prompt = requests.longest_prompt(),
                   .restarts_together = !timing.stagger && !requests.draws_output_limits() &&
                                        streams <= timing.running_limit.value_or(streams),
-                  .queues = streams > timing.running_limit.value_or(streams)}),
+                  .queues = streams > timing.running_limit.value_or(streams),
+                  .sends_segments = requests.makes_prompts() || timing.stagger}),
         requests_(requests),
         warmup_(bounded(timing.warmup)),
         duration_(bounded(timing.duration)),

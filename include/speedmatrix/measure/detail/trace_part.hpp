@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -12,24 +13,12 @@
 
 namespace speedmatrix::detail {
 
-/// An entry's prompt, in which each segment has the id of the entry that first had that text.
-inline std::vector<prompt_segment> trace_prompt(const request_trace& trace, std::size_t entry) {
-  std::vector<prompt_segment> segments;
-  for (int end = trace.requests[entry].prompt_tokens; end > 0;) {
-    const trace_request& owner = trace.requests[entry];
-    const int start = owner.shares_with == trace_request::none ? 0 : owner.shared_tokens;
-    if (end > start) segments.push_back({.id = entry, .tokens = end - start});
-    end = std::min(end, start);
-    entry = static_cast<std::size_t>(owner.shares_with);
-  }
-  std::ranges::reverse(segments);
-  return segments;
-}
-
 /// The entries of a trace that a plan replays, and when, before any speed-up.
 class trace_part {
  public:
-  explicit trace_part(const trace_plan& replay) : trace_(replay.recording), offsets_(trace_->requests.size(), outside) {
+  /// `max_tokens` caps the recorded replies.
+  trace_part(const trace_plan& replay, std::optional<int> max_tokens)
+      : trace_(replay.recording), max_tokens_(max_tokens), offsets_(trace_->requests.size(), outside) {
     const std::vector<trace_request>& requests = trace_->requests;
     const nanoseconds end = replay.duration ? replay.start + *replay.duration : nanoseconds::max();
     for (std::uint32_t entry = 0; entry < requests.size(); ++entry) {
@@ -47,6 +36,7 @@ class trace_part {
       previous = time_of(entry);
     }
     add_waits(max_idle);
+    find_sources();
   }
 
   const request_trace& trace() const { return *trace_; }
@@ -55,6 +45,25 @@ class trace_part {
 
   /// Those between two of its entries, sorted by `after`.
   const std::vector<trace_wait>& waits() const { return waits_; }
+
+  /// Empty where the trace does not give it.
+  std::optional<int> output_tokens(std::size_t entry) const {
+    const int recorded = trace_->requests[entry].output_tokens;
+    if (recorded == trace_request::none) return std::nullopt;
+    return std::min(recorded, max_tokens_.value_or(recorded));
+  }
+
+  /// Each segment has the id of the entry that first had that text.
+  std::vector<prompt_segment> prompt(std::size_t entry) const {
+    std::vector<prompt_segment> segments;
+    for (int end = trace_->requests[entry].prompt_tokens; end > 0; entry = index(sources_[entry])) {
+      const int start = shared_tokens(entry);
+      if (end > start) segments.push_back({.id = entry, .tokens = end - start});
+      end = std::min(end, start);
+    }
+    std::ranges::reverse(segments);
+    return segments;
+  }
 
  private:
   static constexpr nanoseconds outside = nanoseconds::min();
@@ -74,9 +83,27 @@ class trace_part {
     std::ranges::sort(waits_, {}, [](const trace_wait& wait) { return std::pair(wait.after, wait.request); });
   }
 
+  /// If each request shares one system prompt with the request before it, no prompt need look at all those between.
+  void find_sources() {
+    sources_.reserve(trace_->requests.size());
+    for (const trace_request& request : trace_->requests) {
+      int source = request.shares_with;
+      while (source != trace_request::none && shared_tokens(index(source)) >= request.shared_tokens)
+        source = sources_[index(source)];
+      sources_.push_back(source);
+    }
+  }
+
+  int shared_tokens(std::size_t entry) const {
+    const trace_request& request = trace_->requests[entry];
+    return request.shares_with == trace_request::none ? 0 : request.shared_tokens;
+  }
+
   static std::size_t index(int entry) { return static_cast<std::size_t>(entry); }
 
   shared_trace trace_;
+  std::optional<int> max_tokens_;
+  std::vector<int> sources_;  ///< For each entry, the one whose own text its shared part ends in.
   std::vector<std::uint32_t> in_order_;
   std::vector<nanoseconds> offsets_;
   std::vector<trace_wait> waits_;

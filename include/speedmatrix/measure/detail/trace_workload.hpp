@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -20,14 +19,14 @@
 namespace speedmatrix::detail {
 
 /// Replays a trace: each request leaves at its recorded time, and no sooner than its think time after those that it
-/// waits for. A request is made only when it is due. The window holds all of them, to the last reply.
+/// waits for. Requests are made one at a time, as the one before falls due. The window holds all of them, to the last
+/// reply.
 class trace_workload final : public workload {
  public:
   trace_workload(const workload_setup& setup, std::shared_ptr<const trace_part> part)
       : workload(shape_of(setup, *part)),
         part_(std::move(part)),
         speed_up_(*setup.cell.speed_up),
-        max_tokens_(*setup.settings.max_tokens),
         blockers_(trace().requests.size()) {
     for (const trace_wait& wait : part_->waits()) ++blockers_[static_cast<std::size_t>(wait.request)];
     for (const std::uint32_t entry : part_->in_order()) {
@@ -40,12 +39,13 @@ class trace_workload final : public workload {
   void start(load_control& load) override {
     began_ = load.now();
     load.open_window(began_);
-    send_arrivals(load);
+    send_next_arrival(load);
   }
 
-  void on_timer(time_point at, std::uint32_t tag, load_control& load) override {
-    if (tag == next_arrival) return send_arrivals(load);
-    load.send(request_of(tag, at));
+  void on_timer(time_point at, std::uint32_t tag, load_control& load) override { load.send(request_of(tag, at)); }
+
+  void on_due(const request_result& request, load_control& load) override {
+    if (request.tag == arrivals_[sent_ - 1]) send_next_arrival(load);
   }
 
   void on_result(const request_result& request, std::string_view reply, load_control& load) override {
@@ -66,8 +66,6 @@ class trace_workload final : public workload {
   }
 
  private:
-  static constexpr std::uint32_t next_arrival = std::numeric_limits<std::uint32_t>::max();
-
   struct chat {
     chat_history history{};
     int turns_left{0};
@@ -93,19 +91,17 @@ class trace_workload final : public workload {
 
   time_point recorded_time(std::uint32_t entry) const { return began_ + sped_up(part_->offset(entry)); }
 
-  void send_arrivals(load_control& load) {
-    for (; sent_ < arrivals_.size(); ++sent_) {
-      const time_point due = recorded_time(arrivals_[sent_]);
-      if (due > load.now()) return load.set_timer(due, next_arrival);
-      load.send(request_of(arrivals_[sent_], due));
-    }
+  void send_next_arrival(load_control& load) {
+    if (sent_ == arrivals_.size()) return;
+    const std::uint32_t entry = arrivals_[sent_++];
+    load.send(request_of(entry, recorded_time(entry)));
   }
 
   request_spec request_of(std::uint32_t entry, time_point due) {
     const auto if_known = [](int value) { return value == trace_request::none ? std::nullopt : std::optional(value); };
     const trace_request& recorded = trace().requests[entry];
-    request_spec request{.prompt = trace_prompt(trace(), entry),
-                         .max_tokens = std::min(if_known(recorded.output_tokens).value_or(max_tokens_), max_tokens_),
+    request_spec request{.prompt = part_->prompt(entry),
+                         .max_tokens = part_->output_tokens(entry),
                          .due = due,
                          .conversation = if_known(recorded.conversation),
                          .turn = if_known(recorded.turn),
@@ -132,7 +128,6 @@ class trace_workload final : public workload {
 
   std::shared_ptr<const trace_part> part_;
   double speed_up_;
-  int max_tokens_;
   std::vector<int> blockers_;            ///< For each entry, how many that it waits for have not ended.
   std::vector<std::uint32_t> arrivals_;  ///< The entries that wait for none, in order of time.
   std::size_t sent_{0};

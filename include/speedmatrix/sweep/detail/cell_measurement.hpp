@@ -50,7 +50,7 @@ class cell_measurement {
     progress.enter(sweep_phase::preparing);
     // A user's workload may give any large number of streams to mean no limit.
     const int streams = std::clamp(planned.concurrency, 1, shape_.streams);
-    if (may_send_segments(planned) && !source_.costs) co_await size_segments();
+    if (shape_.sends_segments && !source_.costs) co_await size_segments();
     const std::optional<reply_fault> cold_fault = co_await warm_prompts(streams);
     if (cold_fault) {
       planned.status = cold_fault->status;
@@ -61,7 +61,8 @@ class cell_measurement {
     server_load before;
     if (counts_hits) before = co_await gauges.look();
     co_await server_.wait_if_asked();
-    co_await open_connections((shape_.open ? 1 : streams) + static_cast<int>(gauges.routes().size()));
+    const int starting_streams = shape_.open || shape_.pauses ? 1 : streams;
+    co_await open_connections(starting_streams + static_cast<int>(gauges.routes().size()));
 
     client_watch client(server_.api.link());
     server_watch server(server_, gauges.routes(), run_.state(), settings_.duration);
@@ -147,8 +148,9 @@ class cell_measurement {
 
   decode_cell judge_with_conversations(cell_evidence& evidence, decode_cell planned) {
     record_.data.run.conversations_sent = static_cast<std::int64_t>(conversations_.turns_taken());
+    const bool workload_took_them = prompts_.sent_conversations().empty() && conversations_.turns_taken() > first_turn_;
     const std::deque<sent_conversation> taken =
-        planned.mode == load_mode::conversation ? sent_in_turns(log(), first_turn_) : prompts_.sent_conversations();
+        workload_took_them ? sent_in_turns(log(), first_turn_) : prompts_.sent_conversations();
     const conversation_checks sent(conversations_, taken, log());
     const std::optional<early_end> verdict = server_.api.interrupted() ? std::nullopt : sent.verdict();
     if (verdict) {
@@ -163,12 +165,6 @@ class cell_measurement {
     decode_cell cell = judge_cell(evidence, std::move(planned));
     if (cell.status == cell_status::failed) cell.reason += sent.failure_text();
     return cell;
-  }
-
-  bool may_send_segments(const decode_cell& cell) const {
-    const bool is_plain =
-        cell.mode == load_mode::sustained || cell.mode == load_mode::burst || cell.mode == load_mode::open_loop;
-    return !is_plain || settings_.prompt_lengths || settings_.shared_prefix > 0 || settings_.stagger;
   }
 
   /// It also makes the filler, for which no window should wait.

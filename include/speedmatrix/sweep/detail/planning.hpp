@@ -85,9 +85,14 @@ inline result<void> fit_injected_sizes(const server_facts& facts, interference_p
   return error{error_kind::bad_input, "the size \"max\" needs the model's length, which the server doesn't give"};
 }
 
-/// A trace's row stands at the median of its prompts that fit, and its output limit is that of its longest reply.
+/// A trace's row stands at the median of its prompts that fit. Its output limit is its longest reply, unless some
+/// request needs the usual one.
 inline void fit_to_trace(const server_facts& facts, run_record& record, const trace_part& part, plan& p) {
-  const trace_description found = describe_trace(part, longest_request(facts).value_or(limits::context), p.max_tokens);
+  const std::optional<int> cap = p.max_tokens;
+  const auto lacks_output = [&part](std::uint32_t entry) { return !part.output_tokens(entry); };
+  if (!cap && std::ranges::any_of(part.in_order(), lacks_output)) p.max_tokens = fit_max_tokens(facts.info, record, p);
+  const trace_description found =
+      describe_trace(part, longest_request(facts).value_or(limits::context), p.max_tokens.value_or(0));
   record.data.run.trace = found.summary;
   for (const std::string& note : part.trace().notes) record.note(note);
   const auto has_text = [](const trace_content& content) { return content.text || !content.messages.empty(); };
@@ -96,9 +101,11 @@ inline void fit_to_trace(const server_facts& facts, run_record& record, const tr
         "The trace has text of its own, which is sent as it is. So a cell may find it in the server's cache from an "
         "earlier cell or run.");
   }
-  if (p.max_tokens && found.longest_output == *p.max_tokens)
-    record.note("The trace's replies are limited to " + counted(*p.max_tokens, "token") + '.');
-  if (!p.max_tokens && found.longest_output > 0) p.max_tokens = static_cast<int>(found.longest_output);
+  if (found.has_messages)
+    record.note("What the trace's chat messages share is unknown, so it has no ideal hit share and no cache verdict.");
+  if (cap == found.longest_output)
+    record.note("The trace's replies are limited to " + counted(found.longest_output, "token") + '.');
+  if (!p.max_tokens) p.max_tokens = std::max(static_cast<int>(found.longest_output), 1);
   p.contexts = {found.median_prompt};
   p.prefill_contexts = p.prefill_contexts.value_or(std::vector<std::int64_t>());
   sort_unique(p.trace->speed_ups);
@@ -109,7 +116,7 @@ inline result<void> fit_plan(const endpoint& server, run_record& record, plan wa
   const engine_info& engine = server.facts.info;
   wanted.model = engine.served_model;
   put_medians_in_place(wanted);
-  if (!wanted.trace || !wanted.max_tokens) wanted.max_tokens = fit_max_tokens(engine, record, wanted);
+  if (!wanted.trace) wanted.max_tokens = fit_max_tokens(engine, record, wanted);
   fit_drawn_lengths(server.facts, record, wanted);
   if (wanted.interference) {
     if (auto fitted = fit_injected_sizes(server.facts, *wanted.interference); !fitted) return fitted;

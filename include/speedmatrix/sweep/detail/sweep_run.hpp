@@ -68,7 +68,7 @@ class sweep_run {
 
   /// The plan goes into the result, and keeps only the trace's name.
   void take_trace() {
-    trace_ = std::make_shared<trace_part>(*wanted_.trace);
+    trace_ = std::make_shared<trace_part>(*wanted_.trace, wanted_.max_tokens);
     recipes_ = all_recipes();
     const request_trace& trace = trace_->trace();
     wanted_.trace->recording = request_trace{.name = trace.name, .digest = trace.digest, .format = trace.format};
