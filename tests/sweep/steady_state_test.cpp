@@ -64,12 +64,30 @@ TEST_F(steady_state, a_window_between_restarts_comes_with_an_estimate_for_the_lo
   EXPECT_EQ(cell().long_run_tokens_per_second, std::nullopt);
 }
 
+TEST(long_run, a_pause_counts_for_its_own_length) {
+  mock_server server;
+  plan wanted = small_plan({1});
+  wanted.duration = 6s;
+  wanted.max_tokens = 1000;
+  server.intercept = [&](const completion& request) {
+    if (!request.is_of_a_cell()) return false;
+    server.after(3105ms, [&] { server.gap = 380ms; });  // It leaves a slice of 200 ms with one token.
+    server.after(3200ms, [&] { server.gap = 10ms; });
+    return false;
+  };
+  const decode_cell paused = server.measure(wanted).decode.at(0);
+  EXPECT_NEAR(paused.total_tokens_per_second.value(), 94, 1);
+  EXPECT_THAT(paused.slice_tokens_per_second, testing::Contains(testing::AllOf(testing::Gt(0), testing::Le(15))));
+  EXPECT_EQ(paused.long_run_tokens_per_second, std::nullopt);
+}
+
 TEST_F(steady_state, staggered_streams_are_spread_through_their_replies_and_the_window_holds_whole_restarts) {
   wanted.stagger = true;
   const decode_cell staggered = cell();
   EXPECT_NEAR(staggered.total_tokens_per_second.value(), long_run, 0.5);
   EXPECT_NEAR(staggered.measured_seconds.value(), 2 * 3.5, 0.15);
   EXPECT_NEAR(staggered.restart_ttft_ms.value(), 1000, 110);
+  EXPECT_EQ(staggered.opening_ttft_ms, std::nullopt) << "a server in service has no opening wave";
   EXPECT_THAT(staggered.warnings, IsEmpty());
   for (std::size_t stream = 0; stream < 4; ++stream) {
     const request_result& first = seen.rows.back().requests.at(stream);
@@ -82,7 +100,9 @@ TEST_F(steady_state, a_staggered_window_lasts_at_most_three_durations) {
   wanted.stagger = true;
   wanted.concurrency = {1};
   wanted.duration = 2s;
-  EXPECT_EQ(cell().measured_seconds, 6);
+  const decode_cell alone = cell();
+  EXPECT_EQ(alone.measured_seconds, 6);
+  EXPECT_NEAR(alone.ttft_ms.value(), 1000, 110);
 }
 
 TEST_F(steady_state, a_queue_is_measured_only_where_it_is_allowed) {

@@ -17,10 +17,11 @@
 
 namespace speedmatrix::detail {
 
-/// A slice of the window in which no request awaited its first token.
+/// A slice of the window in which no request awaited its first token, with any empty ones before it.
 struct decode_sample {
   double position;  ///< How far the streams were into their replies, in tokens.
   double seconds_a_token;
+  double tokens;  ///< Of one stream. It is the sample's weight, so that a pause counts for no more than its length.
 };
 
 inline std::vector<decode_sample> decode_samples(const load_log& log, const decode_cell& cell, double limit) {
@@ -40,10 +41,13 @@ inline std::vector<decode_sample> decode_samples(const load_log& log, const deco
   std::vector<decode_sample> samples;
   const double streams = log.shape.streams;
   double position = tokens_before * static_cast<double>(*cell.output_tokens) / unscaled / streams;
+  double seconds = 0;
   for (std::size_t slice = 0; slice < rates.size(); ++slice) {
     const double tokens = rates[slice] * to_seconds(width) / streams;
+    seconds += to_seconds(width);
     if (!has_prefill[slice] && tokens > 0)
-      samples.push_back({std::fmod(position + tokens / 2, limit), streams / rates[slice]});
+      samples.push_back({std::fmod(position + tokens / 2, limit), seconds / tokens, tokens});
+    if (has_prefill[slice] || tokens > 0) seconds = 0;
     position += tokens;
   }
   return samples;
@@ -52,19 +56,22 @@ inline std::vector<decode_sample> decode_samples(const load_log& log, const deco
 /// By a straight line through the samples, where it rises by more than chance, and else by their mean.
 inline double seconds_a_token_at(double position, const std::vector<decode_sample>& samples) {
   const auto count = static_cast<double>(samples.size());
-  decode_sample mean{0, 0};
-  for (const auto [x, y] : samples) mean = {mean.position + x / count, mean.seconds_a_token + y / count};
+  decode_sample sum{0, 0, 0};
+  for (const auto [x, y, weight] : samples)
+    sum = {sum.position + weight * x, sum.seconds_a_token + weight * y, sum.tokens + weight};
+  const double mean_x = sum.position / sum.tokens;
+  const double mean_y = sum.seconds_a_token / sum.tokens;
   double xx = 0;
   double xy = 0;
   double yy = 0;
-  for (const auto [x, y] : samples) {
-    xx += (x - mean.position) * (x - mean.position);
-    xy += (x - mean.position) * (y - mean.seconds_a_token);
-    yy += (y - mean.seconds_a_token) * (y - mean.seconds_a_token);
+  for (const auto [x, y, weight] : samples) {
+    xx += weight * (x - mean_x) * (x - mean_x);
+    xy += weight * (x - mean_x) * (y - mean_y);
+    yy += weight * (y - mean_y) * (y - mean_y);
   }
   const double explained = xy > 0 ? xy * xy / xx : 0;
   const bool rises = explained * (count - 2) > 16 * (yy - explained) && explained > 0;  // Four standard errors.
-  return mean.seconds_a_token + (rises ? xy / xx * (position - mean.position) : 0);
+  return mean_y + (rises ? xy / xx * (position - mean_x) : 0);
 }
 
 /// Nothing where the window held several cycles, or too little of one.

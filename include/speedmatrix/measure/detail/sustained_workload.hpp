@@ -74,8 +74,8 @@ class sustained_workload final : public workload {
       const bool is_under_way = stagger_ && stream > 0 && stream < running_;
       request_spec request =
           is_under_way ? requests_.next_under_way(static_cast<double>(stream) / running_) : requests_.next();
-      // The first requests' waits in a queue are shorter than any later one's.
-      request.warmup = is_under_way || shape().queues;
+      // No later request waits as these do: behind all the staggered prompts, or in a queue that is still short.
+      request.warmup = (stagger_ && running_ > 1) || shape().queues;
       load.send(std::move(request));
     }
   }
