@@ -204,7 +204,7 @@ class cell_measurement {
     progress.enter(sweep_phase::starting);
     run_.start();
     const time_point began = server_.api.now();
-    load_progress live(progress, load, began, settings_.warmup + settings_.duration);
+    load_progress live(progress, load, began, settings_.warmup);
     for (time_point next_tick = began + tick; !load.done();) {
       co_await run_.advance(next_tick);
       const time_point now = server_.api.now();

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "speedmatrix/core/cell.hpp"
+#include "speedmatrix/core/detail/service_level.hpp"
 
 namespace speedmatrix::detail {
 
@@ -31,7 +32,7 @@ class load_search {
 
   std::optional<decode_cell> next() const {
     const std::optional<double> size = is_count(column_) ? next_count() : next_rate();
-    if (!size) return std::nullopt;
+    if (!size || is_stuck_) return std::nullopt;
     decode_cell cell = column_;
     if (is_count(cell)) {
       cell.concurrency = static_cast<int>(*size);
@@ -49,18 +50,24 @@ class load_search {
     return cell;
   }
 
-  void lower_highest_count(int count) { highest_ = std::min<double>(highest_, count); }
+  /// A cell that tells neither way ends the search.
+  void learn(const decode_cell& tried, const service_target& target) {
+    const std::optional<bool> met = target_verdict(tried, target);
+    is_stuck_ = !met.has_value() && tried.status != cell_status::over_capacity;
+    (met.value_or(false) ? meets_ : misses_) = size_of(tried);
+  }
 
-  void learn(const decode_cell& tried, bool meets) { (meets ? meets_ : misses_) = size_of(tried); }
-
-  /// For the time that it will take. A search of rates may take more.
-  int expected_steps() const {
-    if (is_count(column_)) return static_cast<int>(std::ceil(std::log2(highest_ + 1)));
-    return 6 + static_cast<int>(std::log2(highest_ / first_) / 2);
+  /// With the next one. For a rate it is a guess, until one has met the target and one has missed it.
+  int steps_left() const {
+    const auto halvings = [](double span) { return std::max(static_cast<int>(std::ceil(std::log2(span))), 1); };
+    if (is_count(column_)) return halvings(std::min(misses_, highest_ + 1) - meets_);
+    if (misses_ == unknown) return 6 + static_cast<int>(std::log2(highest_ / std::max(first_, meets_)) / 2);
+    return meets_ == 0 ? 5 : halvings(std::log(misses_ / meets_) / std::log(near_enough));
   }
 
  private:
   static constexpr double unknown = std::numeric_limits<double>::infinity();
+  static constexpr double near_enough = 1.05;
 
   load_search(decode_cell column, double lowest, double first, double highest)
       : column_(std::move(column)), lowest_(lowest), first_(first), highest_(highest) {}
@@ -74,7 +81,7 @@ class load_search {
     if (meets_ == 0 && misses_ == unknown) return first_;
     if (misses_ == unknown) return meets_ < highest_ ? std::optional(std::min(2 * meets_, highest_)) : std::nullopt;
     if (meets_ == 0) return misses_ / 2 >= lowest_ ? std::optional(rounded(misses_ / 2)) : std::nullopt;
-    return misses_ > 1.05 * meets_ ? std::optional(rounded(std::sqrt(meets_ * misses_))) : std::nullopt;
+    return misses_ > near_enough * meets_ ? std::optional(rounded(std::sqrt(meets_ * misses_))) : std::nullopt;
   }
 
   /// To three digits, so that a report's column is the very load that was tried.
@@ -90,6 +97,7 @@ class load_search {
   double highest_;
   double meets_{0};
   double misses_{unknown};
+  bool is_stuck_{false};
 };
 
 }  // namespace speedmatrix::detail

@@ -17,6 +17,7 @@ class progress_reporter {
   explicit progress_reporter(sweep_observer& observer) : observer_(observer) {}
 
   sweep_progress state;
+  nanoseconds load_time{};  ///< The part of `state.time_left` that is put down to the current cell's load.
 
   void report() const { observer_.on_progress(state); }
 
@@ -34,12 +35,11 @@ class progress_reporter {
 /// Reports a running load's phase, rate and share done: at each change of phase, and four times a second.
 class load_progress {
  public:
-  load_progress(progress_reporter& progress, const dispatcher& load, time_point now, nanoseconds planned_time)
+  load_progress(progress_reporter& progress, const dispatcher& load, time_point now, nanoseconds warmup)
       : progress_(progress),
         load_(load),
-        began_(now),
-        planned_time_(planned_time),
-        time_left_at_start_(progress.state.time_left),
+        warmup_(warmup),
+        time_after_load_(std::max(progress.state.time_left - progress.load_time, nanoseconds{})),
         totals_{{now, 0}} {}
 
   void update(time_point now) {
@@ -55,28 +55,46 @@ class load_progress {
     state.phase = phase;
     state.tokens_per_second = counted * tokens_per_event() / to_seconds(now - totals_.front().first);
     state.cell_fraction = std::clamp(fraction_done(now), 0.0, 1.0);
-    state.time_left = std::max(time_left_at_start_ - std::min(now - began_, planned_time_), nanoseconds{});
+    state.time_left = time_after_load_ + time_to_end(now, state.cell_fraction);
     progress_.report();
   }
 
  private:
   double tokens_per_event() const { return load_.log().options.counting.tokens_per_event.value_or(1); }
 
+  /// A load that has not named its window's end goes on for the planned time, and for at least a warm-up more.
+  time_point window_end(time_point now) const {
+    const time_window& window = load_.log().window;
+    if (window.has_end()) return window.end;
+    return std::max(window.start + progress_.load_time - warmup_, now + warmup_);
+  }
+
   double fraction_done(time_point now) const {
     const load_log& log = load_.log();
-    if (log.window.has_end() && log.window.end > log.window.start)
-      return to_seconds(now - log.window.start) / to_seconds(log.window.length());
-    if (log.shape.requests > 0 && log.shape.open)
-      return static_cast<double>(log.requests.size() - load_.streams().busy()) / *log.shape.requests;
-    const double expected = static_cast<double>(log.shape.requests.value_or(0)) * log.options.max_tokens.value_or(0);
+    if (!log.window.has_start() || now <= log.window.start) return 0;
+    const double elapsed = to_seconds(now - log.window.start);
+    if (log.window.has_end() || !log.shape.requests)
+      return elapsed / to_seconds(std::max(window_end(now), now) - log.window.start);
+    if (log.shape.open) {  // A trace's requests may come in bursts, and its replies after its last arrival.
+      const auto ended = static_cast<double>(log.requests.size() - load_.streams().busy());
+      return std::min(ended / std::max(*log.shape.requests, 1),
+                      elapsed / std::max(to_seconds(progress_.load_time), elapsed));
+    }
+    const double expected = static_cast<double>(*log.shape.requests) * log.options.max_tokens.value_or(0);
     return expected > 0 ? static_cast<double>(load_.meter().window_tokens()) * tokens_per_event() / expected : 0;
+  }
+
+  nanoseconds time_to_end(time_point now, double fraction) const {
+    const load_log& log = load_.log();
+    if (!log.window.has_start()) return progress_.load_time;
+    if (log.window.has_end() || !log.shape.requests) return std::max(window_end(now) - now, nanoseconds{});
+    return from_seconds((1 - fraction) * to_seconds(progress_.load_time));
   }
 
   progress_reporter& progress_;
   const dispatcher& load_;
-  time_point began_;
-  nanoseconds planned_time_;
-  nanoseconds time_left_at_start_;
+  nanoseconds warmup_;
+  nanoseconds time_after_load_;
   std::deque<std::pair<time_point, std::int64_t>> totals_;  ///< Of tokens, over the last second or so.
 };
 

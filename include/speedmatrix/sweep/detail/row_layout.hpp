@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -14,6 +16,7 @@
 #include "speedmatrix/measure/kv_capacity.hpp"
 #include "speedmatrix/measure/workload.hpp"
 #include "speedmatrix/sweep/detail/load_search.hpp"
+#include "speedmatrix/sweep/detail/recipe_rules.hpp"
 
 // Lays out the rows of a plan that has been fitted to its server: pending, or skipped with the reason.
 
@@ -133,21 +136,22 @@ class row_layout {
     return settings_.search && own_streams(recipe) == nullptr && !columns(recipe).empty();
   }
 
-  /// One for each size of injected prompt, and else just one.
-  std::vector<load_search> searches(const workload_recipe& recipe, std::int64_t context) const {
-    const std::vector<decode_cell> cells = columns(recipe);
-    const auto [first, last] = std::ranges::minmax(cells, {}, load_search::size_of);
-    if (!load_search::is_count(first)) {
-      // Less would take too long to replay, or leave a window with too few requests.
-      const double lowest = first.speed_up ? *first.speed_up / 8 : 5 / to_seconds(settings_.duration);
-      return {load_search::of_rates(first, lowest, load_search::size_of(last))};
+  /// Once the plan is fitted.
+  void plan_searches() {
+    for (const workload_recipe& recipe : recipes_) {
+      if (!is_searched(recipe)) continue;
+      for (const std::int64_t context : contexts(recipe))
+        searches_[{recipe.mode, context}] = new_searches(recipe, context);
     }
-    std::vector<load_search> found;
-    for (const decode_cell& column : cells) {
-      if (column.concurrency == first.concurrency)
-        found.push_back(load_search::of_counts(column, highest_runnable(recipe, column, context, last.concurrency)));
-    }
-    return found;
+  }
+
+  /// As they stand before their first step: one for each size of injected prompt, and else just one.
+  const std::vector<load_search>& searches(const workload_recipe& recipe, std::int64_t context) const {
+    return searches_.at({recipe.mode, context});
+  }
+
+  std::unique_ptr<workload> workload_of(const workload_recipe& recipe, const decode_cell& cell) const {
+    return make_workload(recipe, {settings_, cell, longest_request(facts_), facts_.info.running_limit});
   }
 
   decode_cell planned_cell(const workload_recipe& recipe, const decode_cell& column, std::int64_t context) const {
@@ -212,7 +216,24 @@ class row_layout {
     return why_none_is_injected(facts_, cell, max_tokens, settings_.interference->max_tokens);
   }
 
-  /// The highest concurrency up to `most` that is not skipped, or 0.
+  std::vector<load_search> new_searches(const workload_recipe& recipe, std::int64_t context) const {
+    const std::vector<decode_cell> cells = columns(recipe);
+    const auto [first, last] = std::ranges::minmax(cells, {}, load_search::size_of);
+    if (!load_search::is_count(first)) {
+      // Less would take too long to replay, or leave a window with too few requests.
+      const double lowest = first.speed_up ? *first.speed_up / 8 : 5 / to_seconds(settings_.duration);
+      return {load_search::of_rates(first, lowest, load_search::size_of(last))};
+    }
+    std::vector<load_search> found;
+    for (const decode_cell& column : cells) {
+      if (column.concurrency == first.concurrency)
+        found.push_back(load_search::of_counts(column, highest_runnable(recipe, column, context, last.concurrency)));
+    }
+    return found;
+  }
+
+  /// The highest concurrency up to `most` that is not skipped, or 0. A load can show no more users than it has
+  /// requests.
   int highest_runnable(const workload_recipe& recipe, decode_cell column, std::int64_t context, int most) const {
     column.context = context;
     int runs = 0;
@@ -220,12 +241,15 @@ class row_layout {
       column.concurrency = runs + (skipped - runs) / 2;
       (why_skipped(recipe, column) ? skipped : runs) = column.concurrency;
     }
-    return runs;
+    if (runs == 0) return 0;
+    column.concurrency = runs;
+    return std::min(runs, workload_of(recipe, planned_cell(recipe, column, context))->shape().requests.value_or(runs));
   }
 
   const server_facts& facts_;
   const plan& settings_;
   const std::vector<workload_recipe>& recipes_;
+  std::map<std::pair<std::string, std::int64_t>, std::vector<load_search>> searches_;  ///< By mode and context.
 };
 
 }  // namespace speedmatrix::detail

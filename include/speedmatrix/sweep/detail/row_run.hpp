@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -14,7 +13,6 @@
 #include "speedmatrix/sweep/detail/cache_verdict.hpp"
 #include "speedmatrix/sweep/detail/cell_measurement.hpp"
 #include "speedmatrix/sweep/detail/discovery.hpp"
-#include "speedmatrix/sweep/detail/recipe_rules.hpp"
 #include "speedmatrix/sweep/detail/row_layout.hpp"
 #include "speedmatrix/sweep/detail/run_record.hpp"
 #include "speedmatrix/sweep/detail/server_drain.hpp"
@@ -49,8 +47,8 @@ class row_run {
     for (const workload_recipe& recipe : with_.layout.recipes()) {
       if (!with_.layout.has_row(recipe, context_)) continue;
       if (with_.layout.is_searched(recipe)) {
-        std::vector<load_search> searches = with_.layout.searches(recipe, context_);
-        for (load_search& loads : searches) co_await search(recipe, loads);
+        const std::vector<load_search>& searches = with_.layout.searches(recipe, context_);
+        for (const load_search& loads : searches) co_await search(recipe, loads);
         continue;
       }
       const std::vector<decode_cell> columns = with_.layout.columns(recipe);
@@ -108,6 +106,7 @@ class row_run {
     update_work_left();
     sweep_progress& progress = with_.progress.state;
     progress.cell = &planned;
+    with_.progress.load_time = from_seconds(std::min(load_seconds(with_.record.data, planned), longest_estimate));
     if (why) {
       with_.progress.enter(sweep_phase::preparing);  // It is a step too, and observers count them.
       progress.cell = nullptr;
@@ -132,7 +131,7 @@ class row_run {
   /// A cell that was interrupted stays pending. Its requests are reported all the same.
   task<decode_cell> measure(const workload_recipe& recipe, const decode_cell& planned) {
     cell_measurement measurement(with_.server, with_.record, with_.source, with_.sizer, *row_,
-                                 make_workload(recipe, setup_for(planned)));
+                                 with_.layout.workload_of(recipe, planned));
     decode_cell cell = co_await measurement.run(planned, with_.gauges, with_.progress);
     const load_log& log = measurement.log();
     if (with_.server.api.interrupted() && cell.status == cell_status::not_run) cell = planned;
@@ -161,29 +160,18 @@ class row_run {
     return skip{cell_status::over_capacity, "Not tried, because " + load + " was over capacity."};
   }
 
-  workload_setup setup_for(const decode_cell& cell) const {
-    return {settings(), cell, longest_request(with_.server.facts), with_.server.facts.info.running_limit};
-  }
-
   /// A resumed run retraces the same steps.
-  task<> search(const workload_recipe& recipe, load_search& loads) {
+  task<> search(const workload_recipe& recipe, load_search loads) {
     if (std::optional<decode_cell> top = loads.highest_count_cell()) {
-      decode_cell above = *top;
-      ++above.concurrency;
-      above = with_.layout.planned_cell(recipe, above, context_);
+      ++top->concurrency;
+      const decode_cell above = with_.layout.planned_cell(recipe, *top, context_);
       if (!above.pending && above.concurrency <= settings().concurrency.back())
         with_.record.row_of(above);  // It shows the bound.
-      // A load can show no more users than it has requests.
-      top = with_.layout.planned_cell(recipe, *top, context_);
-      if (top->concurrency > 0)
-        loads.lower_highest_count(make_workload(recipe, setup_for(*top))->shape().requests.value_or(top->concurrency));
     }
     for (auto column = loads.next(); column && !with_.server.is_closed(); column = loads.next()) {
       const decode_cell planned = with_.layout.planned_cell(recipe, *column, context_);
       co_await measure_all_rounds(recipe, planned);
-      const decode_cell& cell = with_.record.row_of(planned);
-      if (!cell.slo_share && cell.status != cell_status::over_capacity) break;  // It tells neither way.
-      loads.learn(cell, meets_target(cell, *settings().slo));
+      loads.learn(with_.record.row_of(planned), *settings().slo);
     }
   }
 
@@ -225,9 +213,12 @@ class row_run {
   }
 
   void finish_step() {
-    ++with_.progress.state.steps_done;
     with_.record.update_elapsed();
+    const int planned_steps = with_.progress.state.steps;
     update_work_left();
+    // The observer hears of a new total, as when a search ends early, while this step is still the current one.
+    if (++with_.progress.state.steps != planned_steps) with_.progress.report();
+    ++with_.progress.state.steps_done;
   }
 
   void update_work_left() {

@@ -166,6 +166,7 @@ class sweep_run {
     if (auto sound = check_columns(record_.settings(), recipes_); !sound) return sound;
     record_.data.prefill = layout_.prefill_points();
     record_.data.decode = layout_.cells();
+    layout_.plan_searches();
     return options_.resume_from ? resume(record_, *options_.resume_from, server_.api) : result<void>();
   }
 

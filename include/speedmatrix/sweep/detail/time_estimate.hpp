@@ -11,13 +11,15 @@
 
 namespace speedmatrix::detail {
 
+inline constexpr double longest_estimate = 1e9;  ///< In seconds. It fits `nanoseconds`.
+
 /// How much of a sweep is left.
 struct work_left {
   int steps{0};
   double seconds{0};
 
   work_left operator+(const work_left& more) const {
-    return {steps + more.steps, std::min(seconds + more.seconds, 1e9)};
+    return {steps + more.steps, std::min(seconds + more.seconds, longest_estimate)};
   }
 };
 
@@ -38,6 +40,19 @@ inline double load_seconds(const sweep_result& record, const decode_cell& cell) 
   if (cell.injected_tokens && p.interference && p.interference->streams)
     return injected + to_seconds(p.interference->streams->warmup + 2 * p.interference->pause);
   return injected + to_seconds(p.warmup + p.duration + (p.conversation ? p.conversation->think_time : nanoseconds{}));
+}
+
+/// Takes the steps of a search that `record` has finished, and gives the row of the next one.
+inline std::optional<decode_cell> retrace(load_search& loads, const sweep_result& record, const row_layout& layout,
+                                          const workload_recipe& recipe, std::int64_t context) {
+  while (const std::optional<decode_cell> column = loads.next()) {
+    const decode_cell planned = layout.planned_cell(recipe, *column, context);
+    const auto found = std::ranges::lower_bound(record.decode, planned.identity(), {}, &decode_cell::identity);
+    const decode_cell& row = found != record.decode.end() && found->identity() == planned.identity() ? *found : planned;
+    if (rounds_left(row, record.run.settings) > 0) return row;
+    loads.learn(row, *record.run.settings.slo);
+  }
+  return std::nullopt;
 }
 
 /// Of one context.
@@ -62,15 +77,10 @@ inline work_left estimate_row_work(const sweep_result& record, const row_layout&
   for (const workload_recipe& recipe : layout.recipes()) {
     if (!layout.has_row(recipe, context)) continue;
     if (layout.is_searched(recipe)) {
-      const std::vector<load_search> searches = layout.searches(recipe, context);
-      int tried = 0;
-      for (const decode_cell& cell : cells) {
-        if (cell.mode != recipe.mode || cell.pending || !cell.unanswered_requests) continue;
-        tried += p.repeat.value_or(1) - rounds_left(cell, p);
+      for (load_search loads : layout.searches(recipe, context)) {
+        if (const auto next = retrace(loads, record, layout, recipe, context))
+          add_cells(loads.steps_left() * p.repeat.value_or(1) - rounds_done(*next), *next);
       }
-      int needed = 0;
-      for (const load_search& loads : searches) needed += loads.expected_steps() * p.repeat.value_or(1);
-      if (const auto usual = searches.front().next()) add_cells(std::max(needed - tried, 0), *usual);
       continue;
     }
     for (const decode_cell& cell : cells) {
