@@ -68,7 +68,9 @@ TEST(UsersCarried, IsNotBoundedByALimitThatDoesNotHoldForTheLoad) {
   sweep_result measured = result_of({meets(32), misses(64)});
   measured.engine = {.kv_budget = 61'440, .running_limit = 48};
   measured.run.settings = {.slo = service_target{.tokens_per_second = 20}, .allow_queueing = true};
-  EXPECT_THAT(drawn(measured), HasSubstr("| between 32 and 60 | KV capacity |"));
+  EXPECT_THAT(drawn(measured), HasSubstr("| between 32 and 63 | the target |")) << "the 48 that run fit the cache";
+  measured.engine.kv_budget = 40'960;
+  EXPECT_THAT(drawn(measured), HasSubstr("| between 32 and 40 | KV capacity |"));
   measured.run.settings.prompt_lengths = distribution::uniform(1, 2047);
   EXPECT_THAT(drawn(measured), HasSubstr("| between 32 and 63 | the target |"));
 }

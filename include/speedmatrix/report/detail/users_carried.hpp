@@ -35,14 +35,17 @@ inline std::optional<load_bound> server_bound(const sweep_result& measured, std:
   const engine_info& engine = measured.engine;
   const plan& settings = measured.run.settings;
   std::optional<load_bound> bound;
-  if (engine.running_limit && !settings.allow_queueing) bound = {*engine.running_limit + 1.0, "the running limit"};
+  if (engine.running_limit) bound = {*engine.running_limit + 1.0, "the running limit"};
   const double each = static_cast<double>(context) + settings.max_tokens.value_or(0);
   const bool equal_lengths = !settings.prompt_lengths && !settings.output_lengths && !settings.conversation;
   if (engine.kv_budget && each > 0 && equal_lengths) {
     const double first_over = std::floor(static_cast<double>(*engine.kv_budget) / each) + 1;
     if (!bound || first_over <= bound->load) bound = {first_over, "KV capacity"};
   }
-  return bound;
+  // Requests that wait in the server's queue take no room in its cache.
+  const bool may_queue =
+      settings.allow_queueing && engine.running_limit && bound && bound->load > *engine.running_limit;
+  return may_queue ? std::nullopt : bound;
 }
 
 /// Why the load of `cell` is not carried. Empty if it is, or if the cell (failed, looped, not reached) does not tell.
