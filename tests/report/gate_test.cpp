@@ -160,7 +160,8 @@ TEST(CompareRuns, PoolsByLabelAndSetsEachRunAgainstTheFirst) {
   EXPECT_THAT(render_comparison(all, "markdown").value(),
               HasSubstr("| 8K × 4 | 100.0 | 80.0<br>-20.0% REGRESSION | 120.0<br>+20.0% faster |"));
   EXPECT_EQ(detail::comparison_page(all).answer,
-            "Regression: against “old”, “new” has regressed, most of all at 8K × 4, total (-20.0%); “c” passes, and is "
+            "Regression. “c” is the fastest (+20.0%). Against “old”, “new” has regressed, most of all at 8K × 4, total "
+            "(-20.0%); “c” passes, and is "
             "20.0% faster in total tok/s.");
   EXPECT_THAT(render_comparison(all, "markdown").value(), HasSubstr("| 8K × 4 | 100 ms | 80.0 ms<br>-20.0% faster |"));
 }
@@ -172,6 +173,24 @@ TEST(CompareRuns, AFileThatFailedARowSpoilsItButOneThatNeverReachedItDoesNot) {
   files[2].measured.decode[0].status = cell_status::not_run;
   files[2].measured.decode[0].pending = true;
   EXPECT_EQ(compare_runs(files, five_percent)->verdict(), gate_verdict::pass);
+}
+
+TEST(CompareRuns, TheRoundsOfAPooledFileAreOneRepeat) {
+  // Starts of the server differ by 6%, and the rounds of one start hardly at all.
+  std::vector<named_result> files;
+  for (const double total : {94.0, 100.0, 106.0, 86.0, 92.0, 98.0}) {
+    files.push_back({std::to_string(total), repeated({total - 0.1, total, total + 0.1})});
+    files.back().measured.run.label = files.size() <= 3 ? "old" : "new";
+  }
+  files[1].measured.decode[0].warnings = {{"server_paused", "In 1 of 3 rounds: It stood still."}};
+  const comparison both = compare_runs(files, five_percent).value().pairs.at(0);
+  EXPECT_EQ(both.verdict(), gate_verdict::inconclusive);
+  EXPECT_EQ(both.baseline.decode.at(0).repeats, 3);
+  EXPECT_EQ(both.baseline.decode[0].warnings.at(0).message, "In 1 of 3 files: In 1 of 3 rounds: It stood still.");
+
+  for (const std::size_t file : {3U, 4U})
+    files[file].measured.decode[0] = cell_without_figures(8192, 4, cell_status::failed, "It broke.");
+  EXPECT_EQ(compare_runs(files)->pairs.at(0).candidate.decode.at(0).reason, "In 2 of 3 files: It broke.");
 }
 
 TEST(CompareRuns, NamesWhatShouldNotBePooled) {
@@ -187,6 +206,18 @@ TEST(CompareRuns, NamesWhatShouldNotBePooled) {
   EXPECT_THAT(compare_runs(files).error().message, HasSubstr("given twice"));
   files[1].measured.simulated = true;
   EXPECT_THAT(compare_runs(files).error().message, HasSubstr("can't be pooled"));
+}
+
+TEST(CompareRuns, OtherRunsCrowdNeitherARegressionNorTheAnswerOutOfTheSummary) {
+  std::vector<named_result> files{file_of("a", "a", 100)};
+  for (const char* label : {"b", "c", "d", "e", "f", "g", "h"}) {
+    files.push_back(file_of(label, label, 100));
+    files.back().measured.decode[0].per_request_tokens_per_second.reset();  // Which is inconclusive.
+  }
+  files.push_back(file_of("slow", "slow", 50));
+  EXPECT_THAT(render_comparison(compare_runs(files, five_percent).value(), "summary").value(),
+              testing::AllOf(HasSubstr(">> REGRESSION: in “slow”"), HasSubstr("\nRegression. "),
+                             HasSubstr(" more on the full page")));
 }
 
 TEST(CompareRuns, ALabelStaysText) {

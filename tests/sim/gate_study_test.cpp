@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cmath>
@@ -97,16 +98,19 @@ struct noise_shares {
   double figure{0};
   double cell{0};
   double round{0};
-  double run{0};  ///< The same in all rounds of a side, so that its repeats can't show it.
+  double run{0};          ///< The same in all rounds of a side, so that its repeats can't show it.
+  bool is_uneven{false};  ///< A cell's own deviation rises with its concurrency, from 0.4 to 1.5 times the usual.
 };
 
-constexpr std::array kinds_of_noise{noise_shares{"Each figure its own", 1}, noise_shares{"Each cell its own", 0, 1},
+constexpr std::array kinds_of_noise{noise_shares{"Each figure its own", 1},
+                                    noise_shares{"Each cell its own", 0, 1},
                                     noise_shares{"Half a cell's, half a round's", 0, 0.5, 0.5},
                                     noise_shares{"Common to a round", 0, 0, 1},
-                                    noise_shares{"Common to all rounds of a side", 0, 0, 0, 1}};
+                                    noise_shares{"Common to all rounds of a side", 0, 0, 0, 1},
+                                    noise_shares{"Each cell its own, from 1.2% to 4.5%", 0, 1, 0, 0, true},
+                                    noise_shares{"A quarter a cell's, the rest a round's", 0, 0.25, 0.75}};
 
-/// Adds noise to a simulated matrix of 40 cells and 5 prefill points, and counts the verdicts of a 5% gate on all
-/// figures.
+/// Adds noise to a simulated matrix of 40 cells and 5 prefill points, and counts the verdicts of a 5% gate.
 class study {
  public:
   struct shares {
@@ -114,17 +118,20 @@ class study {
     double inconclusive{0};
   };
 
-  /// With `slowed`, one cell of each candidate is 15% slower.
-  shares run(const noise_shares& noise, int repeats, bool slowed, int trials) {
-    shares found;
+  /// For a gate on the speeds alone, and for one on the latencies too. With `slowed`, one cell of each candidate is 15%
+  /// slower.
+  std::array<shares, 2> run(const noise_shares& noise, int repeats, bool slowed, int trials) {
+    std::array<shares, 2> found{};
     for (int trial = 0; trial < trials; ++trial) {
       const std::size_t slow_cell = slowed ? random_.below(truth_.decode.size()) : truth_.decode.size();
-      sweep_result before = side(noise, repeats, truth_.decode.size());
-      const gate_verdict verdict = compare_results(std::move(before), side(noise, repeats, slow_cell),
-                                                   {.max_regression = 0.05, .max_latency_regression = 0.05})
-                                       ->verdict();
-      found.regression += verdict == gate_verdict::regression ? 1.0 / trials : 0;
-      found.inconclusive += verdict == gate_verdict::inconclusive ? 1.0 / trials : 0;
+      comparison both{
+          side(noise, repeats, truth_.decode.size()), side(noise, repeats, slow_cell), {.max_regression = 0.05}};
+      for (shares& gate : found) {
+        both = compare_results(std::move(both.baseline), std::move(both.candidate), both.options).value();
+        gate.regression += both.verdict() == gate_verdict::regression ? 1.0 / trials : 0;
+        gate.inconclusive += both.verdict() == gate_verdict::inconclusive ? 1.0 / trials : 0;
+        both.options.max_latency_regression = 0.05;
+      }
     }
     return found;
   }
@@ -137,8 +144,9 @@ class study {
   decode_cell measured(const decode_cell& cell, const noise_shares& noise, const std::vector<double>& round_speeds,
                        double slowdown) {
     std::vector<decode_cell> rounds(round_speeds.size(), cell);
+    const double scale = noise.is_uneven && cell.concurrency > 0 ? 0.4 + 1.1 * (cell.concurrency - 1) / 7 : 1;
     for (std::size_t i = 0; i < rounds.size(); ++i) {
-      const double speed = slowdown * round_speeds[i] * factor(noise.cell);
+      const double speed = slowdown * round_speeds[i] * factor(noise.cell * scale * scale);
       using enum compared_figure;
       for (const compared_figure figure : {total, per_request, ttft, ttft_p90, token_gap_p99}) {
         const detail::figure_kind& kind = detail::kind_of(figure);
@@ -181,28 +189,34 @@ TEST(GateStudy, ThreeRepeatsTellASlowCellFromNoise) {
   ASSERT_EQ(compare_results(trials.truth(), trials.truth(), {.max_latency_regression = 0})->changes.size(),
             5U + 40 * 5);
   for (const noise_shares& noise : {kinds_of_noise[1], kinds_of_noise[3]}) {
-    EXPECT_LE(trials.run(noise, 3, false, 20).regression, 0.051) << noise.name;
-    EXPECT_GE(trials.run(noise, 3, true, 20).regression, 0.949) << noise.name;
+    for (const study::shares& gate : trials.run(noise, 3, false, 20)) EXPECT_LE(gate.regression, 0.051) << noise.name;
+    for (const study::shares& gate : trials.run(noise, 3, true, 20)) EXPECT_GE(gate.regression, 0.949) << noise.name;
   }
 }
 
 // It takes minutes, so it runs only when asked for.
 TEST(GateStudy, DISABLED_TheTableOfTheManual) {
   study trials;
+  std::array<std::string, 2> tables;
   for (const auto& [kind, repeats] :
-       {std::pair(0U, 3), {1, 3}, {2, 3}, {3, 3}, {4, 3}, {1, 1}, {1, 2}, {1, 5}, {1, 10}}) {
+       {std::pair(0U, 3), {1, 3}, {2, 3}, {3, 3}, {6, 3}, {5, 3}, {4, 3}, {1, 1}, {1, 2}, {1, 5}, {1, 10}}) {
     const noise_shares& noise = kinds_of_noise.at(kind);
     const int count = repeats == 3 ? 2000 : 500;
-    const study::shares same = trials.run(noise, repeats, false, count);
-    const study::shares slowed = trials.run(noise, repeats, true, count);
-    std::cout << "| " << noise.name << " | " << repeats;
-    for (const double share : {same.regression, same.inconclusive, slowed.regression, slowed.inconclusive})
-      std::cout << " | " << detail::percent_text(share, 1);
-    std::cout << " |\n" << std::flush;
-    if (repeats < 3 || noise.run > 0) continue;
-    EXPECT_LE(same.regression, 0.02);
-    EXPECT_GE(slowed.regression, noise.cell > 0 && noise.round > 0 ? 0.98 : 0.99);
+    const auto same = trials.run(noise, repeats, false, count);
+    const auto slowed = trials.run(noise, repeats, true, count);
+    for (const std::size_t gate : {0U, 1U}) {
+      tables[gate] += "| " + std::string(noise.name) + " | " + std::to_string(repeats);
+      for (const double share :
+           {same[gate].regression, same[gate].inconclusive, slowed[gate].regression, slowed[gate].inconclusive})
+        tables[gate] += " | " + detail::percent_text(share, 1);
+      tables[gate] += " |\n";
+    }
+    if (repeats < 3 || kind > 3) continue;  // The manual names the others as limits.
+    EXPECT_LE(std::max(same[0].regression, same[1].regression), 0.02) << noise.name;
+    EXPECT_GE(slowed[0].regression, 0.99) << noise.name;
+    EXPECT_GE(slowed[1].regression, 0.98) << noise.name;
   }
+  std::cout << "Speeds alone\n" << tables[0] << "Speeds and latencies\n" << tables[1];
 }
 
 }  // namespace speedmatrix::gate_study_test

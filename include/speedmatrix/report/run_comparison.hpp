@@ -49,7 +49,9 @@ inline std::vector<decode_cell> pooled_rows(const std::vector<decode_cell>& all,
   for (auto& [identity, measured] : by_cell) {
     const decode_cell first = measured.front();
     std::erase_if(measured, [](const decode_cell& row) { return row.pending; });
-    rows.push_back(measured.size() > 1 ? pooled_row(measured, target) : measured.empty() ? first : measured.front());
+    rows.push_back(measured.size() > 1 ? pooled_row(measured, target, "file")
+                   : measured.empty()  ? first
+                                       : measured.front());
   }
   return rows;
 }

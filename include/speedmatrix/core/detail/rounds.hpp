@@ -28,12 +28,10 @@ int rounds_left(const auto& row, const plan& settings) {
   return goes_on ? std::max(settings.repeat.value_or(1) - rounds_done(row), 0) : 0;
 }
 
-/// The means over some valid rows, each weighted by its rounds. A figure that one of them lacks has no mean.
+/// The means over some valid rows. A figure that one of them lacks has no mean.
 class row_means {
  public:
-  explicit row_means(const std::vector<decode_cell>& rows) : rows_(rows) {
-    for (const decode_cell& row : rows) rounds_ += rounds_done(row);
-  }
+  explicit row_means(const std::vector<decode_cell>& rows) : rows_(rows) {}
 
   decode_cell row() const {
     decode_cell mean = rows_.front();
@@ -53,9 +51,9 @@ class row_means {
     for (const cell& row : rows_) {
       const auto figure = figure_of(row);
       if (!figure) return std::nullopt;
-      sum += static_cast<double>(*figure) * rounds_done(row);
+      sum += static_cast<double>(*figure);
     }
-    return sum / rounds_;
+    return sum / static_cast<double>(rows_.size());
   }
 
   static std::optional<std::int64_t> whole(std::optional<double> mean, bool upward = false) {
@@ -162,18 +160,21 @@ class row_means {
   }
 
   const std::vector<cell>& rows_;
-  double rounds_{0};
 };
 
-/// Each code once, in its first words, and with how many rounds had it unless all did.
-inline std::vector<warning> merged_warnings(const std::vector<decode_cell>& rounds) {
+/// "In 1 of 3 rounds: ", or nothing where it is all of them.
+inline std::string in_some(const std::vector<decode_cell>& rounds, const char* unit, const auto& has_it) {
+  const auto count = std::ranges::count_if(rounds, has_it);
+  return count < std::ssize(rounds) ? "In " + grouped(count) + " of " + counted(rounds.size(), unit) + ": " : "";
+}
+
+/// Each code once, in its first words.
+inline std::vector<warning> merged_warnings(const std::vector<decode_cell>& rounds, const char* unit) {
   std::vector<warning> merged;
   for (const decode_cell& round : rounds) {
     for (warning doubt : round.warnings) {
       if (std::ranges::count(merged, doubt.code, &warning::code) > 0) continue;
-      const auto count = std::ranges::count_if(rounds, [&](auto& each) { return has_warning(each, doubt.code); });
-      if (count < std::ssize(rounds))
-        doubt.message = "In " + grouped(count) + " of " + counted(rounds.size(), "round") + ": " + doubt.message;
+      doubt.message.insert(0, in_some(rounds, unit, [&](auto& each) { return has_warning(each, doubt.code); }));
       merged.push_back(std::move(doubt));
     }
   }
@@ -189,33 +190,28 @@ inline rate_interval interval_over_rounds(const std::vector<double>& totals, dou
   return {std::max(mean - margin, 0.0), mean + margin};
 }
 
-/// The rounds of a row, or the row itself where it keeps none.
-inline std::vector<decode_cell> rounds_of(const decode_cell& row) {
-  if (row.pending) return {};
-  return row.rounds.empty() ? std::vector{row} : row.rounds;
-}
-
-/// `rows` are of one cell, and none is pending. If one is not valid, neither is the whole.
-inline decode_cell pooled_row(const std::vector<decode_cell>& rows, const std::optional<service_target>& target) {
-  const auto invalid =
-      std::ranges::find_if(rows, [](const decode_cell& row) { return row.status != cell_status::valid; });
-  decode_cell pooled = invalid == rows.end() ? row_means(rows).row() : *invalid;
-  pooled.rounds.clear();
-  pooled.repeat_tokens_per_second.clear();
-  std::int64_t repeats = 0;
-  for (const decode_cell& row : rows) {
-    repeats += rounds_done(row);
-    for (decode_cell& round : rounds_of(row)) pooled.rounds.push_back(std::move(round));
-    auto& totals = pooled.repeat_tokens_per_second;
-    totals.insert(totals.end(), row.repeat_tokens_per_second.begin(), row.repeat_tokens_per_second.end());
-    if (row.repeat_tokens_per_second.empty() && row.total_tokens_per_second)
-      totals.push_back(*row.total_tokens_per_second);
+/// `rounds` are of one cell, and none is pending. If one is not valid, neither is the whole.
+///
+/// One that has rounds of its own counts once, by their mean: they share a start of the server, so they are not as many
+/// independent repeats.
+inline decode_cell pooled_row(std::vector<decode_cell> rounds, const std::optional<service_target>& target,
+                              const char* unit = "round") {
+  const auto is_invalid = [](const decode_cell& round) { return round.status != cell_status::valid; };
+  std::vector<double> totals;
+  for (decode_cell& round : rounds) {
+    round.repeats.reset();
+    round.rounds.clear();
+    round.repeat_tokens_per_second.clear();
+    if (round.total_tokens_per_second) totals.push_back(*round.total_tokens_per_second);
   }
-  pooled.repeats = static_cast<int>(std::min<std::int64_t>(repeats, 1'000'000));
-  pooled.warnings = merged_warnings(pooled.rounds);
+  const auto invalid = std::ranges::find_if(rounds, is_invalid);
+  decode_cell pooled = invalid == rounds.end() ? row_means(rounds).row() : *invalid;
+  if (invalid != rounds.end()) pooled.reason.insert(0, in_some(rounds, unit, is_invalid));
+  pooled.warnings = merged_warnings(rounds, unit);
   pooled.slo_met = target ? target_verdict(pooled, *target) : std::nullopt;
-  if (invalid != rows.end() && !pooled.repeat_tokens_per_second.empty() && invalid->rounds.empty())
-    pooled.reason = "In 1 of " + counted(repeats, "round") + ": " + pooled.reason;
+  pooled.repeats = static_cast<int>(rounds.size());
+  pooled.repeat_tokens_per_second = std::move(totals);
+  pooled.rounds = std::move(rounds);
   if (pooled.total_tokens_per_second && pooled.repeat_tokens_per_second.size() > 1)
     pooled.total_tokens_per_second_interval =
         interval_over_rounds(pooled.repeat_tokens_per_second, *pooled.total_tokens_per_second);
@@ -243,9 +239,10 @@ inline prefill_point as_point(const decode_cell& cell) {
 /// What a row becomes with one more round. Without repeats, that is the round itself.
 inline decode_cell with_round(const decode_cell& row, const decode_cell& round, const plan& settings) {
   if (!settings.repeat) return round;
-  std::vector<decode_cell> rounds = rounds_of(row);
+  std::vector<decode_cell> rounds = row.rounds;
+  if (rounds.empty() && !row.pending) rounds.push_back(row);  // It was measured without repeats, and is resumed.
   rounds.push_back(round);
-  return pooled_row(rounds, settings.slo);
+  return pooled_row(std::move(rounds), settings.slo);
 }
 
 /// What a resumed run keeps of a row: nothing of a round that failed, but all those before it.

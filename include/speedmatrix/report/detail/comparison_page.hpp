@@ -48,13 +48,13 @@ inline void add_comparison_banners(page& report, const run_comparison& all) {
     if (!outcome.empty())
       report.banners.push_back({"INCOMPLETE", "the " + name + " run " + outcome + '.', page_tone::bad});
   });
-  for (const comparison& both : all.pairs) {
+  for (const comparison* both : worst_first(all)) {
     // The answer names each run that passes, and a banner for each would crowd it out.
-    if (!is_gate(both.options) ||
-        (all.pairs.size() > 2 && both.verdict() == gate_verdict::pass && blind_spots(both).empty()))
+    if (!is_gate(both->options) ||
+        (all.pairs.size() > 2 && both->verdict() == gate_verdict::pass && blind_spots(*both).empty()))
       continue;
-    report.banners.push_back(gate_banner(both));
-    if (all.pairs.size() > 1) report.banners.back().text.insert(0, "in “" + both.options.candidate_label + "”, ");
+    report.banners.push_back(gate_banner(*both));
+    if (all.pairs.size() > 1) report.banners.back().text.insert(0, "in “" + both->options.candidate_label + "”, ");
   }
 }
 

@@ -213,17 +213,23 @@ inline std::string fastest_sentence(const run_comparison& all) {
          (std::ranges::any_of(best.changes, is_faster) ? "). " : ", within the noise). ");
 }
 
+inline std::vector<const comparison*> worst_first(const run_comparison& all) {
+  std::vector<const comparison*> pairs;
+  for (const gate_verdict rank : {gate_verdict::regression, gate_verdict::inconclusive, gate_verdict::pass}) {
+    for (const comparison& both : all.pairs) {
+      if (both.verdict() == rank) pairs.push_back(&both);
+    }
+  }
+  return pairs;
+}
+
 /// The verdict, and a clause for each later run, the worst first.
 inline std::string comparison_answer(const run_comparison& all, const context_labels& label) {
   const comparison_options& options = all.pairs.front().options;
   std::vector<std::string> clauses;
   clauses.reserve(all.pairs.size());
-  for (const gate_verdict rank : {gate_verdict::regression, gate_verdict::inconclusive, gate_verdict::pass}) {
-    for (const comparison& both : all.pairs) {
-      if (both.verdict() == rank)
-        clauses.push_back("“" + both.options.candidate_label + "” " + verdict_clause(both, label));
-    }
-  }
+  for (const comparison* both : worst_first(all))
+    clauses.push_back("“" + both->options.candidate_label + "” " + verdict_clause(*both, label));
   const std::string verdict = all.verdict() == gate_verdict::regression     ? "Regression"
                               : all.verdict() == gate_verdict::inconclusive ? "Inconclusive"
                               : is_gate(options)                            ? "Pass"

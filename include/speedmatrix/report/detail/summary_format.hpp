@@ -26,18 +26,34 @@ inline void append_lines(text_lines& lines, const text_lines& more) {
   lines.insert(lines.end(), more.begin(), more.end());
 }
 
+/// The first banners that fit `height` lines, and the number of the others.
+inline text_lines summary_banners(const std::vector<page_entry>& banners, std::size_t height) {
+  text_lines lines;
+  for (std::size_t i = 0; i < banners.size(); ++i) {
+    const text_lines banner = summary_paragraph(">> ", entry_sentence(banners[i]), 3);
+    const std::size_t left = banners.size() - i;
+    if (lines.size() + banner.size() + (left > 1 ? 1 : 0) > height) {
+      lines.push_back(">> " + grouped(left) + " more on the full page.");
+      break;
+    }
+    append_lines(lines, banner);
+  }
+  return lines;
+}
+
 /// At most 16 lines, so that tables and warnings always have room.
 inline text_lines summary_head(const page& report) {
+  constexpr std::size_t height = 16;
   text_lines lines = summary_paragraph({}, (report.simulated ? "SIMULATED · " : "") + report.title, 1);
   for (const std::string& subtitle : evenly_spread(report.subtitles, 2))
     append_lines(lines, summary_paragraph({}, subtitle, 1));
-  for (const page_entry& banner : report.banners)
-    append_lines(lines, summary_paragraph(">> ", entry_sentence(banner), 3));
-  if (!report.answer.empty() || !report.highlights.empty()) lines.emplace_back();
-  append_lines(lines, summary_paragraph({}, report.answer, 6));
+  const text_lines answer = summary_paragraph({}, report.answer, 6);
+  append_lines(lines, summary_banners(report.banners, height - lines.size() - 1 - answer.size()));
+  if (!answer.empty() || !report.highlights.empty()) lines.emplace_back();
+  append_lines(lines, answer);
   for (const page_entry& fact : highlight_facts(report).entries)
     append_lines(lines, summary_paragraph({}, entry_sentence(fact), 2));
-  lines.resize(std::min<std::size_t>(lines.size(), 16));
+  lines.resize(std::min(lines.size(), height));
   return lines;
 }
 
