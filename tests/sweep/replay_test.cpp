@@ -85,6 +85,7 @@ TEST_F(replay, what_cannot_be_sent_is_skipped_and_counted_and_holds_nothing_up) 
   EXPECT_EQ(measured.run.trace->without_tokens, 2);
   EXPECT_EQ(measured.decode.at(0).skipped_requests, 3);
   EXPECT_EQ(measured.decode.at(0).completed_requests, 1);
+  EXPECT_THAT(measured.decode[0].warnings.at(0).message, HasSubstr("1 of 4 requests were too long"));
   EXPECT_THAT(measure(plan_of({.requests = {at(0s, 40'000)}})).decode.at(0).reason,
               HasSubstr("No request of the trace"));
 }
@@ -191,6 +192,27 @@ TEST_F(replay, a_long_queue_is_measured_and_named_but_a_dead_server_fails) {
   server.first_token = 100ms;
   server.intercept = [](const completion& request) { return request.max_tokens == 7; };
   EXPECT_EQ(measure(wanted).decode.at(0).reason, "A request got no first token within 10 s.");
+}
+
+TEST_F(replay, a_refused_request_does_not_fill_the_ideal_cache) {
+  server.intercept = [](const completion& request) {
+    if (request.max_tokens == 7) request.reply->send(500, "{}");
+    return request.max_tokens == 7;
+  };
+  plan wanted = plan_of({.requests = {{0s, 900, 7}, {1s, 900, 11, 0, 900}, {2s, 900, 11, 0, 900}}});
+  wanted.max_errors = {.count = 1};
+  EXPECT_EQ(measure(wanted).decode.at(0).ideal_cache_hit_share, 0.5);
+}
+
+TEST_F(replay, more_cached_tokens_than_prompt_tokens_give_no_hit_share) {
+  server.write = [](const reply_handle& reply, std::string data) {
+    if (const std::size_t usage = data.find(R"("prompt_tokens")"); usage != std::string::npos)
+      data.insert(usage, R"("prompt_tokens_details":{"cached_tokens":99999},)");
+    reply->write_event(data);
+  };
+  const sweep_result measured = measure(plan_of({.requests = {at(0s)}}));
+  EXPECT_EQ(measured.decode.at(0).cache_hit_share, std::nullopt);
+  EXPECT_THAT(measured.run.notes, testing::Contains(HasSubstr("more cached tokens")));
 }
 
 TEST_F(replay, a_trace_that_refers_forward_is_refused) {

@@ -187,7 +187,9 @@ TEST_F(searches, find_an_arrival_rate_to_within_five_percent) {
   EXPECT_LE(misses / meets, 1.05);
 
   wanted.open_loop->rates = {30};
-  EXPECT_EQ(server.measure(wanted).decode.size(), 1U);
+  const sweep_result at_once = server.measure(wanted);
+  EXPECT_EQ(at_once.decode.size(), 1U);
+  EXPECT_THAT(at_once.run.notes, testing::Contains(testing::HasSubstr("under 100 arrivals")));
 }
 
 TEST_F(searches, find_a_speed_up_to_within_five_percent) {

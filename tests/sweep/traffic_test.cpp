@@ -113,6 +113,14 @@ TEST_F(traffic, a_long_conversation_catches_up_with_short_replies_and_keeps_its_
   EXPECT_NEAR(static_cast<double>(caught_up->prompt_tokens.value()), 10 + 49, 20);  // The mock counts the last message.
 }
 
+TEST_F(traffic, conversations_that_are_not_what_was_planned_say_so) {
+  server.delta = [](std::int64_t token) { return json{{"reasoning_content", " w" + std::to_string(token)}}; };
+  EXPECT_THAT(warning_codes(measure(chat_plan(1, {}))), testing::Contains("empty_replies"));
+  server.model["max_model_len"] = 1200;
+  EXPECT_THAT(server.measure(chat_plan(1, {}), {.dry_run = true}).run.notes,
+              ElementsAre(HasSubstr("over 986 tokens, a second turn doesn't fit")));
+}
+
 TEST_F(traffic, users_may_outnumber_the_running_limit) {
   const plan wanted = chat_plan(8, {.think_time = 1s});
   EXPECT_EQ(server.measure(wanted, {.engine = {.kv_budget = 4096, .running_limit = 2}}).decode.at(0).status,

@@ -14,33 +14,18 @@
 #include "speedmatrix/measure/detail/reply_checks.hpp"
 #include "speedmatrix/measure/detail/resolution_check.hpp"
 #include "speedmatrix/measure/detail/summarize.hpp"
+#include "speedmatrix/measure/detail/traffic_checks.hpp"
 
 namespace speedmatrix::detail {
 
 /// Every reason to doubt a cell, in the order of its warnings. The first to give a status is the last to run.
 inline constexpr auto cell_checks = std::to_array<cell_check>({
-    check_request_errors,
-    check_empty_window,
-    check_wrong_counts,
-    check_estimated_tokens,
-    check_event_size,
-    check_hidden_reasoning,
-    check_reply_lengths,
-    check_held_back_replies,
-    check_starved_requests,
-    check_silent_streams,
-    check_streams_filled,
-    check_request_count,
-    check_measured_requests,
-    check_waiting_requests,
-    check_waits_for_a_stream,
-    check_unfinished_requests,
-    check_client,
-    check_read_sizes,
-    check_resolution,
-    check_server_pauses,
-    check_other_traffic,
-    check_server_count,
+    check_request_errors,     check_empty_window,        check_wrong_counts,   check_estimated_tokens,
+    check_event_size,         check_hidden_reasoning,    check_reply_lengths,  check_held_back_replies,
+    check_starved_requests,   check_silent_streams,      check_streams_filled, check_request_count,
+    check_measured_requests,  check_skipped_requests,    check_empty_replies,  check_waiting_requests,
+    check_waits_for_a_stream, check_unfinished_requests, check_client,         check_read_sizes,
+    check_resolution,         check_server_pauses,       check_other_traffic,  check_server_count,
     check_target_tested,
 });
 

@@ -24,6 +24,8 @@ inline load_log empty_log(load_shape shape, load_options options) {
   return {.shape = shape, .options = options};
 }
 
+inline constexpr const char* no_prompt_reason = "It has no prompt.";
+
 /// Why the server could not take this request, or nothing. The length of literal text is not known here.
 inline std::string reason_to_skip(const request_spec& request, const load_options& options) {
   const int max_tokens = request.max_tokens.value_or(options.max_tokens.value_or(1));
@@ -32,7 +34,7 @@ inline std::string reason_to_skip(const request_spec& request, const load_option
   for (const prompt_segment& segment : request.prompt)
     prompt += segment.text ? 0 : std::max(static_cast<double>(segment.tokens), 0.0);
   const auto is_empty = [](const prompt_segment& segment) { return !segment.text && segment.tokens <= 0; };
-  if (!request.prompt.empty() && std::ranges::all_of(request.prompt, is_empty)) return "It has no prompt.";
+  if (!request.prompt.empty() && std::ranges::all_of(request.prompt, is_empty)) return no_prompt_reason;
   if (options.model_length && prompt + max_tokens > static_cast<double>(*options.model_length))
     return "Its prompt and output limit don't fit the model's length of " + grouped(*options.model_length) + '.';
   if (prompt > static_cast<double>(limits::context))

@@ -43,6 +43,9 @@ class cache_hits {
     const bool expects_hits = prompts_.has_own_prompts() || prompts_.history() == prompt_history::warmed;
     const std::optional<sums> ideal = add_up(cell.cache_hit_share.has_value());
     if (ideal) cell.ideal_cache_hit_share = ideal->hit / ideal->tokens;
+    if (!cached_.is_believable() && !by_metrics_)
+      return record_.note(
+          "The server reported more cached tokens than a prompt had, so its counts of them were not used.");
     if (!cell.cache_hit_share && by_metrics_) {
       cell.cache_hit_share = by_metrics_;
       record_.note(

@@ -81,6 +81,12 @@ class cell_measurement {
                                               : judge_with_conversations(evidence, std::move(planned));
     if (cell.status != cell_status::valid) co_return cell;
     warn_of_wrong_lengths(cell);
+    if (settings_.search && cell.request_rate && cell.slo_met == true &&
+        *cell.request_rate * *cell.measured_seconds < 100) {
+      record_.note(
+          "A window of under 100 arrivals can't show a small overload, so the rate that the search finds may be too "
+          "high. Confirm it with a longer --duration.");
+    }
     if (cell.long_run_tokens_per_second) {
       record_.note(
           "Streams that start together restart together, and a window sees only a part of that cycle. Some totals are "

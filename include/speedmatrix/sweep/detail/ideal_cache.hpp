@@ -39,6 +39,7 @@ class ideal_cache {
       path = mixed(mixed(path, static_cast<std::uint64_t>(segment.role)),
                    segment.text ? std::hash<std::string>()(*segment.text) : segment.id);
       entry& held = entries_[path];
+      if (held.request != no_request && was_refused(log.requests[held.request])) held = {};
       const int hit = std::min(held.tokens, tokens);
       sent.tokens += tokens;
       sent.hit += hit;
@@ -56,6 +57,11 @@ class ideal_cache {
     int tokens{0};
     std::uint32_t request{no_request};
   };
+
+  /// Then no cache has its prompt.
+  static bool was_refused(const request_record& request) {
+    return !request.answered() && request.outcome != request_outcome::unanswered;
+  }
 
   static std::uint64_t mixed(std::uint64_t hash, std::uint64_t value) {
     return random_source(random_source(hash).next() ^ value).next();

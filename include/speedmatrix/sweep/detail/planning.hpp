@@ -85,6 +85,16 @@ inline result<void> fit_injected_sizes(const server_facts& facts, interference_p
   return error{error_kind::bad_input, "the size \"max\" needs the model's length, which the server doesn't give"};
 }
 
+inline void note_single_turns(const server_facts& facts, run_record& record, const plan& p) {
+  const std::optional<std::int64_t> length = longest_request(facts);
+  if (!p.conversation || p.conversation->turns.mean <= 1 || !length) return;
+  const std::int64_t longest =
+      *length - length_margin - 2 * std::int64_t{*p.max_tokens} - p.conversation->turn_tokens.median();
+  if (p.contexts.back() <= longest) return;
+  record.note("After a first prompt of over " + counted(std::max<std::int64_t>(longest, 0), "token") +
+              ", a second turn doesn't fit the model, so such conversations have only one.");
+}
+
 /// A trace's row stands at the median of its prompts that fit. Its output limit is its longest reply, unless some
 /// request needs the usual one.
 inline void fit_to_trace(const server_facts& facts, run_record& record, const trace_part& part, plan& p) {
@@ -124,6 +134,7 @@ inline result<void> fit_plan(const endpoint& server, run_record& record, plan wa
   if (auto fitted = fit_contexts(engine, record, wanted, has_cells); !fitted) return fitted;
   if (wanted.skip_prefill) wanted.prefill_contexts->clear();
   sort_unique(wanted.contexts);
+  note_single_turns(server.facts, record, wanted);
   sort_unique(*wanted.prefill_contexts);
   sort_unique(wanted.concurrency);
   if (wanted.open_loop) sort_unique(wanted.open_loop->rates);

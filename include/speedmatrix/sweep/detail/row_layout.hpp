@@ -211,7 +211,7 @@ class row_layout {
     if (settings_.allow_queueing) streams = std::min(streams, facts_.info.running_limit.value_or(streams));
     const interference_streams* own = own_streams(recipe);
     const int max_tokens = own != nullptr ? own->max_tokens : *settings_.max_tokens;
-    const std::optional<skip> why = detail::why_skipped(facts_, cell.context, max_tokens, streams);
+    std::optional<skip> why = detail::why_skipped(facts_, cell.context, max_tokens, streams);
     if (why || !cell.injected_tokens || !settings_.interference) return why;
     return why_none_is_injected(facts_, cell, max_tokens, settings_.interference->max_tokens);
   }
