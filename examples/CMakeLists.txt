@@ -36,9 +36,10 @@ foreach(program speedmatrix_cli lfm_sweep ministral_sweep)
   install(TARGETS ${program})
 endforeach()
 
-# The short programs: one for each component, and those that use the library as a whole.
+# The short programs: one for each component, and those that use the library as a whole. The vendoring test builds
+# embedded_sweep.cpp.
 if(SPEEDMATRIX_TESTS)
-  file(GLOB short_programs CONFIGURE_DEPENDS components/*.cpp composed_sweep.cpp custom_workload.cpp embedded_sweep.cpp)
+  file(GLOB short_programs CONFIGURE_DEPENDS components/*.cpp composed_sweep.cpp custom_workload.cpp)
   foreach(source IN LISTS short_programs)
     cmake_path(GET source STEM name)
     add_executable(example_${name} ${source})

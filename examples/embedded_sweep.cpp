@@ -1,6 +1,6 @@
 // A host program measures a server on its own io_context, and stops the sweep from outside when its time is up.
 //
-//   example_embedded_sweep URL [SECONDS]
+//   embedded_sweep URL [SECONDS]
 #include <asio/io_context.hpp>
 #include <asio/steady_timer.hpp>
 

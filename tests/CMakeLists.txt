@@ -6,9 +6,11 @@ endif()
 include(GoogleTest)
 
 # One program a folder, as one translation unit: parsing GoogleTest, Asio and JSON once is most of the saving.
+# The folders that run whole sweeps share a program, because compiling a sweep is most of the rest.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 foreach(file IN LISTS test_files)
   cmake_path(GET file PARENT_PATH folder)
+  string(REGEX REPLACE "^(sim|released)$" sweep folder ${folder})
   if(NOT TARGET ${folder}_tests)
     add_executable(${folder}_tests)
     set_target_properties(${folder}_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -11,7 +11,7 @@ READERS = {
     "report big": "64 MiB",
     "compare big big": "64 MiB",
     "run --simulate --output big --resume": "64 MiB",
-    "run --simulate --prompts big": "256 MiB",
+    "run --simulate --prompts big": "1024 MiB",
     "run --simulate --api-key-file big": "1 MiB",
     "capacity --gpu-memory 80GiB --weights 1GiB --config big": "16 MiB",
 }

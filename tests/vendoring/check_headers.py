@@ -1,20 +1,30 @@
 #!/usr/bin/env python3
-"""Check that each header compiles alone, and that all link from two files with any compiler, Asio and TLS choice."""
+"""Check that each header compiles alone, and that all link from two files with each compiler, Asio and TLS choice."""
 
 import argparse
-import itertools
+import functools
 import os
+import re
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
 INCLUDE = Path(__file__).resolve().parents[2] / "include"
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror"]
-COMPILERS = ["g++-12", "clang++-19"]
 LLHTTP = ["-isystem", "/usr/share/include/llhttp"]
+# Compiled once, for the headers that include them anyway. The heaviest come first.
+PRECOMPILED = [
+    "sweep/detail/probes.hpp",
+    "sweep/detail/endpoint.hpp",
+    "report/detail/record_json.hpp",
+    "json/detail/read.hpp",
+    "report/detail/row_labels.hpp",
+    "measure/detail/load_log.hpp",
+]
+BASES = [INCLUDE / "speedmatrix" / name for name in PRECOMPILED]
 
 
 @dataclass(frozen=True)
@@ -34,8 +44,23 @@ def failure_of(command: list[str], source: str = "") -> str:
     return f"{' '.join(command)}\n{source}{done.stderr[:4000]}" if done.returncode else ""
 
 
-def compiles_alone(setup: Setup, header: Path) -> str:
-    return failure_of(setup.command("-fsyntax-only", "-xc++", "-"), f'#include "{header.relative_to(INCLUDE)}"\n')
+@functools.cache
+def reached_from(header: Path) -> frozenset[Path]:
+    included = re.findall(r'^#include "(.+)"', header.read_text(encoding="utf-8"), re.MULTILINE)
+    return frozenset([header]).union(*(reached_from(INCLUDE / name) for name in included))
+
+
+def precompile(setup: Setup, header: Path, folder: Path) -> str:
+    source = folder / header.name
+    source.write_text(f'#include "{header.relative_to(INCLUDE)}"\n', encoding="utf-8")
+    return failure_of(setup.command("-fpch-instantiate-templates", str(source), "-o", f"{source}.pch"))
+
+
+def compiles_alone(setup: Setup, header: Path, precompiled: Path | None = None) -> str:
+    reached = [base for base in BASES if precompiled and base in reached_from(header)]
+    start = ["-include-pch", f"{precompiled}/{reached[0].name}.pch"] if reached else []
+    source = f'#include "{header.relative_to(INCLUDE)}"\n'
+    return failure_of(setup.command(*start, "-fsyntax-only", "-xc++", "-"), source)
 
 
 def links_twice(setup: Setup) -> str:
@@ -54,12 +79,20 @@ def main() -> int:
     newer_asio = parser.parse_args().newer_asio
 
     headers = sorted(INCLUDE.rglob("*.hpp"))
-    setups = [Setup(*choice) for choice in itertools.product(COMPILERS, [None, newer_asio], [True, False])]
-    # All eight combinations see the headers together. One sees each alone, and its opposite the public ones too.
+    # Every pair of choices is in one of these, and each sees the headers together. The last sees each alone, and the
+    # first the public ones too.
+    setups = [
+        Setup("g++-12", None, openssl=True),
+        Setup("g++-12", newer_asio, openssl=False),
+        Setup("clang++-19", None, openssl=False),
+        Setup("clang++-19", newer_asio, openssl=True),
+    ]
     public = [header for header in headers if header.parent.name != "detail"]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        jobs = [pool.submit(links_twice, setup) for setup in setups]
-        jobs += [pool.submit(compiles_alone, setups[-1], header) for header in headers]
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+        jobs = [pool.submit(precompile, setups[-1], header, Path(folder)) for header in BASES]
+        wait(jobs)
+        jobs += [pool.submit(links_twice, setup) for setup in setups]
+        jobs += [pool.submit(compiles_alone, setups[-1], header, Path(folder)) for header in headers]
         jobs += [pool.submit(compiles_alone, setups[0], header) for header in public]
         failures = [failure for job in jobs if (failure := job.result())]
     print(*failures, f"headers: {len(jobs) - len(failures)} passed, {len(failures)} failed", sep="\n")

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Takes speedmatrix into a project outside the checkout in each documented way, and runs a sweep over sockets from it.
+# Takes speedmatrix into a project outside the checkout in each documented way, and reaches a server from it.
 #
 #   tests/vendoring/run.sh BUILD_FOLDER
 set -euo pipefail
@@ -21,10 +21,10 @@ cpack --config "$build/CPackConfig.cmake" -B packed >/dev/null
 mkdir unpacked
 tar -xf packed/speedmatrix-*.tar.gz -C unpacked --strip-components 1
 cp -r "$root/tests/vendoring/consumer" .
-cp "$root"/examples/{embedded_sweep,components/matrix_table}.cpp consumer
+cp "$root"/examples/{embedded_sweep,components/{sse_client,matrix_table}}.cpp consumer
 
 with_cmake() {
-  cmake -S consumer -B "$1" -DWAY="$1" -DSOURCE="$work/$2" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON >/dev/null
+  cmake -S consumer -B "$1" -DWAY="$1" -DSOURCE="$work/$2" -DHOST="$3" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON >/dev/null
   cmake --build "$1" >"$1.log" || { cat "$1.log" && false; }
   local leaked
   leaked=$(grep '"command".*\.cpp' "$1/compile_commands.json" | grep -oE ' -[DWOf][^ ]*' |
@@ -41,9 +41,14 @@ by_hand() {
   (cd by_hand && bash -c "$(sed -n 's/^\$ \(gcc .*main\.cpp.*\)/\1/p' "$root/docs/vendoring.md")")
 }
 
-{ with_cmake add_subdirectory vendored; with_cmake FetchContent vendored; with_cmake find_package moved; } &
+# A sweep is slow to compile, so two ways that differ from another only in where the files lie build the client alone.
+{
+  with_cmake add_subdirectory vendored embedded_sweep
+  with_cmake FetchContent vendored sse_client
+  with_cmake find_package moved sse_client
+} &
 first_half=$!
-with_cmake archive unpacked
+with_cmake archive unpacked embedded_sweep
 by_hand
 
 for component in fixed_duration_scheduler latency_accumulator kv_capacity repetition_detector matrix_table; do
@@ -58,7 +63,13 @@ exec 3< <(exec unpacked/bin/speedmatrix simulate --profile ministral --port 0 2>
 server=$!
 read -r url <&3
 
-for host in {add_subdirectory,FetchContent,find_package,archive}/host by_hand/main; do
+for host in {FetchContent,find_package}/host; do
+  "$host" "$url/v1/completions" '{"model": "mistral", "prompt": "Hi", "max_tokens": 2, "stream": true}' >events.txt
+  grep -qF '[DONE]' events.txt
+  echo "ok: $host read a stream"
+done
+
+for host in {add_subdirectory,archive}/host by_hand/main; do
   "$host" "$url" 600 >report.txt
   [[ $(grep -cE '^Sustained decode +1K +[124] +Valid' report.txt) == 3 ]] || { cat report.txt && false; }
   echo "ok: $host measured a server"

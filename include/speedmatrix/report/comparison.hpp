@@ -271,9 +271,11 @@ inline std::optional<gate_verdict> verdict_of(const figure_change& each, const c
   return passed ? std::optional(gate_verdict::pass) : std::nullopt;
 }
 
+/// Of the requests that failed, finished in the window, or were under way at its end.
 inline double failed_share(const decode_cell& cell) {
   const auto failed = static_cast<double>(cell.failed_requests.value_or(0));
-  return failed > 0 ? failed / (failed + static_cast<double>(cell.completed_requests.value_or(0))) : 0;
+  return failed > 0 ? failed / (failed + static_cast<double>(cell.completed_requests.value_or(0)) + cell.concurrency)
+                    : 0;
 }
 
 /// A server that refuses requests, or has died, may be as fast as ever with the rest.

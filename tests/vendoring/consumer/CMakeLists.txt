@@ -13,7 +13,7 @@ else()
   find_package(speedmatrix 0.1 REQUIRED PATHS ${SOURCE} NO_DEFAULT_PATH)
 endif()
 
-add_executable(host embedded_sweep.cpp)
+add_executable(host ${HOST}.cpp)
 target_link_libraries(host PRIVATE speedmatrix::speedmatrix)
 add_executable(table matrix_table.cpp)
 target_link_libraries(table PRIVATE speedmatrix::core)
