@@ -192,6 +192,22 @@ TEST_F(searches, find_an_arrival_rate_to_within_five_percent) {
   EXPECT_THAT(at_once.run.notes, testing::Contains(testing::HasSubstr("under 100 arrivals")));
 }
 
+TEST_F(steady_state, a_search_of_rates_warms_up_until_long_replies_have_ended) {
+  profile.running_limit = 64;
+  profile.costs.per_prefill_token /= 100;
+  wanted.sustained = false;
+  wanted.open_loop = {.rates = {2}, .arrival = arrival_process::constant};
+  wanted.slo = {.ttft = 1s};
+  EXPECT_THAT(warning_codes(cell()), ElementsAre("not_steady"));
+
+  wanted.search = true;
+  const decode_cell searched = cell();
+  EXPECT_EQ(searched.slo_met, true);
+  EXPECT_NEAR(searched.total_tokens_per_second.value(), 2 * 101, 4);
+  for (const request_result& request : seen.rows.back().requests)
+    EXPECT_EQ(request.warmup, request.due < seen.rows.back().window_start);
+}
+
 TEST_F(searches, find_a_speed_up_to_within_five_percent) {
   request_trace trace;
   for (int i = 0; i < 10; ++i) trace.requests.push_back({i * 250ms, 64, 2});
