@@ -223,7 +223,7 @@ def check_gate(tab: Tab, folder: Path) -> None:
     command = [sys.argv[1], "compare", *write_labelled_runs(folder), "--max-regression", "5", "--output", page]
     expect(subprocess.run([str(word) for word in command], check=False).returncode == 1, "the gate fails")
     check_any_page(tab, page)
-    expect(tab.texts(".answer")[0].startswith("Regression: against “fp16”"), "the page opens with the verdict")
+    expect(tab.texts(".answer")[0].startswith("Regression. "), "the page opens with the verdict")
     verdicts = [text.split(":")[0] for text in tab.texts(".banner")]
     expect(verdicts == ["REGRESSION", "INCONCLUSIVE"], f"each later run has its verdict: {verdicts}")
     lines = tab.value("document.querySelector('svg.chart').querySelectorAll('.line').length")

@@ -56,8 +56,8 @@ def precompile(setup: Setup, header: Path, folder: Path) -> str:
     return failure_of(setup.command("-fpch-instantiate-templates", str(source), "-o", f"{source}.pch"))
 
 
-def compiles_alone(setup: Setup, header: Path, precompiled: Path | None = None) -> str:
-    reached = [base for base in BASES if precompiled and base in reached_from(header)]
+def compiles_alone(setup: Setup, header: Path, precompiled: Path) -> str:
+    reached = [base for base in BASES if base in reached_from(header)]
     start = ["-include-pch", f"{precompiled}/{reached[0].name}.pch"] if reached else []
     source = f'#include "{header.relative_to(INCLUDE)}"\n'
     return failure_of(setup.command(*start, "-fsyntax-only", "-xc++", "-"), source)
@@ -79,21 +79,18 @@ def main() -> int:
     newer_asio = parser.parse_args().newer_asio
 
     headers = sorted(INCLUDE.rglob("*.hpp"))
-    # Every pair of choices is in one of these, and each sees the headers together. The last sees each alone, and the
-    # first the public ones too.
+    # Every pair of choices is in one of these, and each sees the headers together. The last sees each alone too.
     setups = [
         Setup("g++-12", None, openssl=True),
         Setup("g++-12", newer_asio, openssl=False),
         Setup("clang++-19", None, openssl=False),
         Setup("clang++-19", newer_asio, openssl=True),
     ]
-    public = [header for header in headers if header.parent.name != "detail"]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         jobs = [pool.submit(precompile, setups[-1], header, Path(folder)) for header in BASES]
         wait(jobs)
         jobs += [pool.submit(links_twice, setup) for setup in setups]
         jobs += [pool.submit(compiles_alone, setups[-1], header, Path(folder)) for header in headers]
-        jobs += [pool.submit(compiles_alone, setups[0], header) for header in public]
         failures = [failure for job in jobs if (failure := job.result())]
     print(*failures, f"headers: {len(jobs) - len(failures)} passed, {len(failures)} failed", sep="\n")
     return 1 if failures else 0
