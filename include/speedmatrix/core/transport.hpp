@@ -12,7 +12,9 @@
 
 namespace speedmatrix {
 
-/// Hears what becomes of one request. Each `at` of a reply is the moment of the socket read, before any parsing.
+/// Hears what becomes of one request. Each `at` of a reply is the moment at which its bytes arrived, before any
+/// parsing. These never go back within a reply, but one reply may hear of an earlier moment than another has just heard
+/// of.
 class reply_handler {
  public:
   reply_handler() = default;
@@ -33,7 +35,13 @@ struct thread_usage {
   nanoseconds runnable{};  ///< Ready, but kept off the CPU. Zero where the system doesn't say.
 };
 
-/// The way to one server, over sockets or on virtual time. Not thread-safe.
+/// Who notes the time at which a reply's bytes arrive.
+enum class timestamp_source : std::uint8_t {
+  read,    ///< We do, as we read them.
+  kernel,  ///< The kernel does, so their wait to be read is left out.
+};
+
+/// The way to one server, over sockets or on virtual time. Not thread-safe, but for `dispatch`.
 ///
 /// No handler is called from inside `start` or `cancel`, and both may be called from inside a handler. A handler may be
 /// destroyed once its `on_end` has begun or its exchange is cancelled. Only opening a connection has a time limit here.
@@ -58,6 +66,16 @@ class transport : public event_loop {
   virtual std::string redact(std::string text) const { return text; }
 
   virtual std::optional<thread_usage> usage() const { return std::nullopt; }
+
+  /// Of the replies so far. Nothing where handlers hear of all things in order and at once, as on virtual time.
+  virtual std::optional<timestamp_source> timestamps() const { return std::nullopt; }
+
+  /// Hands the handlers, from inside this call, all that arrived before `until` and has not been read yet. It must not
+  /// be called from inside a handler.
+  virtual void read_arrivals(time_point /*until*/) {}
+
+  /// Runs `work` on this transport's thread: at once if that is the caller's, and else in the order of the calls.
+  virtual void dispatch(std::function<void()> work) { work(); }  // NOLINT(performance-unnecessary-value-param)
 };
 
 }  // namespace speedmatrix

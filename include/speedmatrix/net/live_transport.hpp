@@ -1,6 +1,7 @@
 #pragma once
 
 #include <asio/any_io_executor.hpp>
+#include <asio/dispatch.hpp>
 
 #include <algorithm>
 #include <cstddef>
@@ -50,6 +51,10 @@ class live_transport final : public transport {
   std::string redact(std::string text) const override { return secrets_.redact(std::move(text)); }
 
   std::optional<thread_usage> usage() const override { return read_thread_usage(); }
+
+  std::optional<timestamp_source> timestamps() const override { return timestamp_source::read; }
+
+  void dispatch(std::function<void()> work) override { asio::dispatch(client_->executor(), std::move(work)); }
 
  private:
   api_routes routes_;

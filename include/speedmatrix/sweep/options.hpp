@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "speedmatrix/core/sweep_result.hpp"
+#include "speedmatrix/core/transport.hpp"
 #include "speedmatrix/measure/workload.hpp"
 #include "speedmatrix/sweep/observer.hpp"
 
@@ -29,6 +30,14 @@ struct sweep_options {
   std::vector<workload_recipe> workloads{};
 
   std::string label{};  ///< Copied to the result. A resumed run keeps its own if this is empty.
+
+  /// More servers of the same model, beside the sweep's own and on its executor. Not owned.
+  std::vector<transport*> replicas{};
+
+  /// More threads to measure on, beside the sweep's own. Each has a transport to the sweep's server and then one to
+  /// each of `replicas`, all on an executor of its own. Not owned. Those executors must run until the sweep has ended
+  /// or been destroyed, and then run out of work before their transports are destroyed.
+  std::vector<std::vector<transport*>> workers{};
 };
 
 }  // namespace speedmatrix

@@ -63,6 +63,7 @@ class http_client : public std::enable_shared_from_this<http_client> {
     pool_->close();
   }
 
+  const asio::any_io_executor& executor() const { return executor_; }
   const url& server() const { return server_; }
   connection_pool& pool() const { return *pool_; }
 
