@@ -97,7 +97,7 @@ void measure_replies(benchmark::State& state, server_shape shape, std::size_t st
   const cost_per_item cost(state, streams * tokens);
   for ([[maybe_unused]] auto iteration : state) link.replay(replies);
   const auto rounds = static_cast<std::size_t>(state.iterations()) + 1;
-  if (run.state().meter().tokens() != static_cast<std::int64_t>(rounds * streams * tokens))
+  if (run.state().meters().tokens() != static_cast<std::int64_t>(rounds * streams * tokens))
     state.SkipWithError("the scheduler did not count every token");
 }
 

@@ -97,7 +97,7 @@ TEST(TokenMeter, TwoMetersAddUpToOneThatReadsAllTheStreams) {
     detail::random_source random(2);
     for (time_point at; at < time_point(5s); at += 1ms * random.below(9)) {
       const std::size_t stream = at < time_point(2s) ? random.below(2) : 0;  // The second meter's slices widen less.
-      for (detail::token_meter* meter : {&both, &apart.at(stream)}) meter->add(stream, {.content = "x"}, at, [] {});
+      for (detail::token_meter* meter : {&both, &apart.at(stream)}) meter->add(stream, {.content = "x"}, at);
     }
     detail::window_tallies merged = apart[1].tallies();
     merged.merge(apart[0].tallies());

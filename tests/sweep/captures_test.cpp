@@ -31,8 +31,8 @@ counted_reply read_stream(const std::string& name) {
   mock_server server;
   const detail::server_api api(server.link);
   token_decoder decoder;
-  detail::reply_reader reader(api, decoder, true);
-  reader.reset(4096, false);
+  detail::reply_reader reader(decoder, true);
+  reader.reset(api, 4096, false);
   const wire_checks::decoded_reply recorded = capture(name);
   counted_reply reply;
   const auto count = [&reply](const token_event& event) {
@@ -83,7 +83,9 @@ TEST(VllmCaptures, ARefusalForLengthIsKnownAsOne) {
   mock_server server;
   const detail::server_api api(server.link);
   token_decoder decoder;
-  const auto fault = detail::reply_reader(api, decoder, false).end(capture("vllm/error_too_long").response);
+  detail::reply_reader reader(decoder, false);
+  reader.reset(api, 16, false);
+  const auto fault = reader.end(capture("vllm/error_too_long").response);
   EXPECT_TRUE(fault && fault->too_long);
 }
 

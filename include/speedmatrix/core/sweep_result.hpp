@@ -77,6 +77,7 @@ struct run_info {
   /// target, and until the run has finished.
   std::optional<bool> slo_met{};
   std::string label{};  ///< The user's name for what was measured. A comparison pools the results that share one.
+  std::optional<int> workers{};  ///< The threads that measured, where they were several.
 
   bool operator==(const run_info&) const = default;
 };

@@ -26,9 +26,9 @@ namespace speedmatrix {
 /// Holds a number of streams busy, warms up, and counts an exact, half-open window. It does no I/O and reads no clock.
 /// A sweep's sustained cells run on the same code.
 ///
-/// Tell it what happened and when, in order of time. After each call, carry out its commands, and call `on_time` no
-/// later than `next_deadline()`. News of a request that has ended is ignored; an id that it never gave out throws.
-/// Memory grows with requests, not with tokens. Not thread-safe.
+/// Tell it what happened to each request and when, in that request's order. After each call, carry out its commands,
+/// and call `on_time` no later than `next_deadline()`. News of a request that has ended is ignored; an id that it never
+/// gave out throws. Memory grows with requests, not with tokens. Not thread-safe.
 class fixed_duration_scheduler {
  public:
   /// Throws std::invalid_argument unless concurrency and times are positive; the warm-up may be zero.
@@ -85,7 +85,7 @@ class fixed_duration_scheduler {
   bool done() const { return dispatcher_.done(); }
 
   /// So far, in or out of the window, and before any scaling.
-  std::int64_t tokens() const { return dispatcher_.meter().tokens(); }
+  std::int64_t tokens() const { return dispatcher_.meters().tokens(); }
   std::size_t requests_in_flight() const { return dispatcher_.streams().busy(); }
   std::optional<time_point> window_start() const { return if_known(dispatcher_.log().window.start); }
   std::optional<time_point> window_end() const { return if_known(dispatcher_.log().window.end); }

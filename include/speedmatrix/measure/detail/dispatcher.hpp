@@ -16,28 +16,36 @@
 #include "speedmatrix/measure/detail/limit_watch.hpp"
 #include "speedmatrix/measure/detail/load_log.hpp"
 #include "speedmatrix/measure/detail/load_rules.hpp"
+#include "speedmatrix/measure/detail/meter_set.hpp"
 #include "speedmatrix/measure/detail/request_intake.hpp"
 #include "speedmatrix/measure/detail/request_queue.hpp"
 #include "speedmatrix/measure/detail/request_results.hpp"
 #include "speedmatrix/measure/detail/stream_pool.hpp"
-#include "speedmatrix/measure/detail/token_meter.hpp"
 #include "speedmatrix/measure/scheduler_command.hpp"
 #include "speedmatrix/measure/workload.hpp"
 
 namespace speedmatrix::detail {
 
+/// How a load's replies are read.
+struct reading_setup {
+  std::size_t workers{1};
+  bool reads_lag{false};  ///< When the window closes, events from inside it may still be waiting to be read.
+};
+
 /// Runs any workload: gives its requests streams, holds them to the time limits, keeps the window, and writes the log.
 /// It does no I/O and reads no clock.
 ///
-/// Tell it what happened on each stream and when, in order of time. After each call, carry out its commands, and call
-/// `on_time` no later than `next_deadline()`.
+/// Tell it what happened on each stream and when, in that stream's order. After each call, carry out its commands, and
+/// call `on_time` no later than `next_deadline()`. A worker may count a reply's later events in its own meter instead.
 class dispatcher : load_control {
  public:
-  dispatcher(std::unique_ptr<workload> load, const load_options& options)
+  dispatcher(std::unique_ptr<workload> load, const load_options& options, reading_setup reading = {})
       : workload_(std::move(load)),
         log_(empty_log(workload_->shape(), options)),
         streams_(log_.shape.streams),
-        limits_(log_.options.stall_timeout) {}
+        meters_(reading.workers),
+        limits_(log_.options.stall_timeout),
+        reads_lag_(reading.reads_lag) {}
 
   /// For a prompt that comes with a limit of its own, before it is sent.
   void set_output_limit(std::size_t stream, int tokens) { record_on(stream).max_tokens = tokens; }
@@ -62,7 +70,7 @@ class dispatcher : load_control {
   }
 
   void on_event(std::size_t stream, const token_event& event, time_point at) {
-    if (advance_to(at)) meter_.add(stream, event, at, [&] { on_first_token(stream, at); });
+    if (advance_to(at)) meters_.add(stream, event, at, [&] { on_first_token(stream); });
     if (needs_update_) on_time(at);
   }
 
@@ -71,10 +79,10 @@ class dispatcher : load_control {
     if (!advance_to(at)) return;
     request_record& request = record_on(stream);
     request.finish_reason = log_.texts.add(finish_reason);
-    if (!request.answered() || meter_.reply(stream).tally.is_blank())
-      return fail(stream, {.reason = "A reply ended without a single token."});
+    if (!request.answered() || meters_.reply(stream).tally.is_blank())
+      return fail(stream, at, {.reason = "A reply ended without a single token."});
     request.finished_in_window = log_.window.contains(at) && !request.injected;
-    end_request(stream, request_outcome::finished);
+    end_request(stream, at, request_outcome::finished);
     go_on_after(stream, text);
   }
 
@@ -84,14 +92,14 @@ class dispatcher : load_control {
                  nanoseconds rest = {}) {
     if (!advance_to(at)) return false;
     record_on(stream).finish_reason = log_.texts.add(finish_reason);
-    fail(stream, std::move(fault), rest);
+    fail(stream, at, std::move(fault), rest);
     return true;
   }
 
   /// The server will never take this request, and that is no fault of the server's.
   void on_skipped(std::size_t stream, time_point at, const std::string& reason) {
     if (!advance_to(at)) return;
-    end_request(stream, request_outcome::skipped, reason);
+    end_request(stream, at, request_outcome::skipped, reason);
     --log_.errors.sent;
     if (++refused_in_a_row_ == most_refused_in_a_row)
       return stop({cell_status::not_run, "One request after another was too long. " + reason});
@@ -101,18 +109,26 @@ class dispatcher : load_control {
   /// The first call starts the load.
   void on_time(time_point now) {
     if (done()) return;
-    now_ = now;
+    now_ = std::max(now_, now);
     needs_update_ = false;
+    if (awaited_arrivals_) return;
     if (!started_at_) {
-      started_at_ = now;
+      started_at_ = now_ = now;
       limits_.clock.start(now);
       workload_->start(*this);
     }
     if (auto fault = intake_.admit(*workload_, *this, log_, queue_)) return stop(std::move(*fault));
     start_waiting_requests();
     if (!done()) move_window();
-    if (!done()) enforce_limits();
-    if (!done()) deadline_ = earliest_deadline();
+    if (!done() && !awaited_arrivals_) enforce_limits();
+    if (!done()) set_deadline(awaited_arrivals_ ? time_point::max() : earliest_deadline());
+  }
+
+  /// The load is over, but for the events from before this time that are still to be read.
+  std::optional<time_point> awaited_arrivals() const { return awaited_arrivals_; }
+
+  void on_arrivals_read() {
+    if (!done()) finish();
   }
 
   /// Ends the load without figures. The first reason stands.
@@ -135,7 +151,7 @@ class dispatcher : load_control {
   scheduler_phase phase() const { return phase_; }
   bool done() const { return phase_ == scheduler_phase::done; }
   const stream_pool& streams() const { return streams_; }
-  const token_meter& meter() const { return meter_; }
+  const meter_set& meters() const { return meters_; }
 
   /// Complete once the load is done.
   const load_log& log() const { return log_; }
@@ -151,26 +167,31 @@ class dispatcher : load_control {
   }
 
   void open_window(time_point at) override {
-    if (!log_.window.has_start()) set_window({std::clamp(at, now_, now_ + forever), log_.window.end});
+    if (!log_.window.has_start()) move_edge(&time_window::start, std::clamp(at, now_, now_ + forever));
   }
 
   void close_window(time_point at) override {
     if (log_.window.has_end()) return;
-    set_window({log_.window.start, std::clamp(at, now_, now_ + 3 * forever)});
+    move_edge(&time_window::end, std::clamp(at, now_, now_ + 3 * forever));
     // A window can't close in the past.
-    if (now_ > log_.window.start) early_.has_new_slice(log_, meter_.tallies().slices, now_);
+    if (now_ > log_.window.start) early_.has_new_slice(log_, slices_, now_);
   }
 
   void set_timer(time_point at, std::uint32_t tag) override {
     intake_.add_timer(std::clamp(at, *started_at_, now_ + forever), tag);
   }
 
-  void set_window(time_window window) { meter_.set_window(log_.window = window); }
+  void move_edge(time_point time_window::* edge, time_point at) {
+    log_.window = meters_.move_edge(edge, at);
+    if (log_.shape.precision) slices_ = meters_.slices();
+  }
+
+  void set_deadline(time_point at) { meters_.set_deadline(deadline_ = at); }
 
   /// Does first what was due before `at`, because a timer can be late. False once the load is done.
   bool advance_to(time_point at) {
     if (at >= deadline_) on_time(at);
-    now_ = at;
+    now_ = std::max(now_, at);
     return !done();
   }
 
@@ -179,21 +200,22 @@ class dispatcher : load_control {
 
   int decoding() const { return static_cast<int>(streams_.busy() - limits_.clock.awaiting()); }
 
-  void on_first_token(std::size_t stream, time_point at) {
+  void on_first_token(std::size_t stream) {
+    if (!log_.window.has_start()) now_ = std::max(now_, meters_.last_token());
     request_record& request = record_on(stream);
-    request.reply = meter_.reply(stream);
+    request.reply = meters_.reply(stream);
     request.outcome = request_outcome::cancelled;
     refused_in_a_row_ = 0;
-    end_wait(request, at);
+    end_wait(request);
     limits_.on_first_token(request);
     log_.most_decoding = std::max(log_.most_decoding, decoding());
     workload_->on_first_token(result_on(stream), *this);
     needs_update_ = true;  // Not from here: the meter is still in the middle of this event.
   }
 
-  void end_wait(const request_record& request, time_point at) {
-    limits_.clock.on_wait_ended(at);
-    if (request.injected) log_.injections.on_wait_ended(at, meter_, log_.window);
+  void end_wait(const request_record& request) {
+    limits_.clock.on_wait_ended(now_);
+    if (request.injected) log_.injections.on_wait_ended(now_, meters_, log_.window);
   }
 
   void start_waiting_requests() {
@@ -205,11 +227,11 @@ class dispatcher : load_control {
       const std::size_t stream = streams_.take(id, std::move(spec));
       request.opening = !request.injected && stream >= own_streams_;
       if (request.opening) own_streams_ = stream + 1;
-      if (request.injected) log_.injections.on_wait_began(now_, meter_);
+      if (request.injected) log_.injections.on_wait_began(now_, meters_);
       ++log_.errors.sent;
       request.stream = static_cast<int>(stream);
       request.sent = now_;
-      meter_.begin_reply(stream, log_.options.counting.miscounts, request.injected);
+      meters_.begin_reply(stream, log_.options.counting.miscounts, request.injected);
       limits_.clock.on_request_started(now_);
       commands_.push_back({scheduler_command::kind::start, id, request.stream});
     }
@@ -222,31 +244,34 @@ class dispatcher : load_control {
       if (has_run_out || now_ >= window.end) stop({.reason = "The load ended before its window was opened."});
       return;
     }
-    if (has_run_out && !window.has_end()) set_window({window.start, std::max(window.start, last_token_)});
+    if (has_run_out && !window.has_end()) log_.window.end = std::max(window.start, last_token_);
     phase_ = now_ < window.start ? scheduler_phase::warming_up : scheduler_phase::measuring;
     if (may_close_early() && now_ < window.end) close_if_precise();
     if (now_ < window.end) return;
     phase_ = scheduler_phase::finishing;
     const bool all_answered = queue_.empty() && limits_.clock.awaiting() == 0;
-    if (all_answered || now_ >= window.end + log_.shape.grace) finish();
+    if (!all_answered && now_ < window.end + log_.shape.grace) return;
+    if (!reads_lag_ || streams_.busy() == 0) return finish();
+    awaited_arrivals_ = std::min(now_, window.end + log_.shape.grace);
   }
 
   bool may_close_early() const { return early_close::applies_to(log_) && phase_ == scheduler_phase::measuring; }
 
   void close_if_precise() {
-    if (!early_.has_new_slice(log_, meter_.tallies().slices, now_)) return;
+    if (!early_.has_new_slice(log_, slices_, now_)) return;
+    slices_ = meters_.slices();
     streams_.for_each_busy(
-        [this](std::size_t stream, std::size_t id) { log_.requests[id].reply = meter_.reply(stream); });
-    if (const auto window = early_.shorter_window(log_, meter_.tallies().slices)) set_window(*window);
+        [this](std::size_t stream, std::size_t id) { log_.requests[id].reply = meters_.reply(stream); });
+    if (const auto window = early_.shorter_window(log_, slices_)) move_edge(&time_window::end, window->end);
   }
 
   void enforce_limits() {
-    if (auto late = limits_.late_first_token(log_, meter_, decoding(), now_)) return stop(std::move(*late));
+    if (auto late = limits_.late_first_token(log_, meters_, decoding(), now_)) return stop(std::move(*late));
     if (auto late = limits_.late_window(log_, now_)) return stop(std::move(*late));
-    if (const auto stream = limits_.find_stalled(streams_, meter_, now_)) {
+    if (const auto stream = limits_.find_stalled(streams_, meters_, now_)) {
       const std::string reason = "A stream stalled: nothing came for " + seconds_text(log_.options.stall_timeout) +
-                                 " after " + counted(meter_.reply(*stream).whole.tokens, "token") + '.';
-      end_request(*stream, request_outcome::failed, reason);
+                                 " after " + counted(meters_.reply(*stream).whole.tokens, "token") + '.';
+      end_request(*stream, now_, request_outcome::failed, reason);
       stop({.reason = reason});
     }
   }
@@ -259,19 +284,20 @@ class dispatcher : load_control {
     consider(intake_.next_due());
     consider(window.end);
     if (phase_ == scheduler_phase::warming_up) consider(window.start);
-    if (may_close_early()) consider(early_.next_look(log_, meter_.tallies().slices));
+    if (may_close_early()) consider(early_.next_look(log_, slices_));
     return deadline;
   }
 
-  void end_request(std::size_t stream, request_outcome outcome, std::string_view error = {}) {
+  void end_request(std::size_t stream, time_point at, request_outcome outcome, std::string_view error = {}) {
     request_record& request = record_on(stream);
-    if (request.awaits_first_token()) end_wait(request, now_);
-    if (outcome == request_outcome::failed) meter_.cut_reply(stream, now_);
+    if (request.awaits_first_token()) end_wait(request);
+    if (outcome == request_outcome::failed) meters_.cut_reply(stream, at);
+    request.reply = meters_.reply(stream);
     // A finish reason stands in for a first token until the reply turns out to have had none.
-    request.reply = meter_.reply(stream).tally.is_blank() ? reply_count{} : meter_.reply(stream);
+    if (request.reply.tally.is_blank()) request.reply = {};
     request.outcome = outcome;
     request.error = log_.texts.add(error);
-    request.ended = now_;
+    request.ended = at;
     limits_.on_request_ended(request);
     if (request.answered() && !request.injected) last_token_ = std::max(last_token_, request.reply.whole.last);
   }
@@ -287,10 +313,10 @@ class dispatcher : load_control {
     on_time(now_);
   }
 
-  void fail(std::size_t stream, early_end fault, nanoseconds rest = {}) {
-    end_request(stream, request_outcome::failed, fault.reason);
+  void fail(std::size_t stream, time_point at, early_end fault, nanoseconds rest = {}) {
+    end_request(stream, at, request_outcome::failed, fault.reason);
     // What fails once the window has closed can't change what was measured in it.
-    if (now_ >= log_.window.end && fault.status != cell_status::looped) return go_on_after(stream, {}, rest);
+    if (at >= log_.window.end && fault.status != cell_status::looped) return go_on_after(stream, {}, rest);
     if (fault.status != cell_status::failed) return stop(std::move(fault));
     ++log_.errors.failed;
     if (log_.errors.is_hopeless(log_.options.max_errors))
@@ -304,7 +330,10 @@ class dispatcher : load_control {
 
   void finish() {
     phase_ = scheduler_phase::done;
-    deadline_ = time_point::max();
+    awaited_arrivals_.reset();
+    set_deadline(time_point::max());
+    meters_.close();
+    now_ = std::max(now_, meters_.last_token());
     // A start that has not been handed out need not happen at all.
     for (const scheduler_command& unstarted : std::exchange(commands_, {})) {
       request_record& request = log_.requests[unstarted.request];
@@ -315,15 +344,14 @@ class dispatcher : load_control {
     }
     streams_.for_each_busy([this](std::size_t stream, std::size_t id) {
       request_record& request = log_.requests[id];
-      if (request.decoding()) meter_.cut_reply(stream, now_);
-      request.reply = meter_.reply(stream);
+      if (request.decoding()) meters_.cut_reply(stream, now_);
+      request.reply = meters_.reply(stream);
       if (request.decoding()) log_.final_silences[id] = limits_.silence_of(request.reply, now_);
       commands_.push_back({scheduler_command::kind::cancel, id, request.stream});
     });
     std::ranges::sort(commands_, {}, &scheduler_command::request);
-    meter_.end_silence(now_);
-    log_.tallies = meter_.tallies();
-    log_.silences = meter_.silences();
+    log_.tallies = meters_.tallies();
+    log_.silences = meters_.silences(now_);
     log_.ended_at = now_;
   }
 
@@ -332,15 +360,18 @@ class dispatcher : load_control {
   request_intake intake_;
   request_queue queue_;
   stream_pool streams_;
-  token_meter meter_;
+  meter_set meters_;
   limit_watch limits_;
   std::deque<scheduler_command> commands_;
   scheduler_phase phase_{scheduler_phase::starting};
   std::optional<time_point> started_at_;
-  time_point now_{};
+  time_point now_{};  ///< The latest time that it has heard of.
   time_point deadline_{time_point::max()};
   time_point last_token_{time_point::min()};  ///< Of the requests that have finished.
   early_close early_;
+  rate_slices slices_;  ///< As of the last look for an early close.
+  bool reads_lag_;
+  std::optional<time_point> awaited_arrivals_;
   std::size_t own_streams_{0};  ///< Those that have carried a request which was not injected.
   int refused_in_a_row_{0};
   bool needs_update_{false};

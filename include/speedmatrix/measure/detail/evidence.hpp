@@ -15,13 +15,14 @@
 
 namespace speedmatrix::detail {
 
-/// How the measuring thread fared in the window.
+/// How the measuring thread fared in the window. Of several, the one that fared worst.
 struct client_usage {
   nanoseconds elapsed{};
   double busy{0};  ///< These two are shares of `elapsed`.
   double kept_off_cpu{0};
   std::optional<nanoseconds> median_lag{};  ///< Of its timers.
   nanoseconds paused{};                     ///< Its long lags, in all.
+  int workers{1};
 };
 
 /// One look at the server's gauges, with the requests that we had in flight then.

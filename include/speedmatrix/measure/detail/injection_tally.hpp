@@ -3,20 +3,20 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "speedmatrix/measure/detail/token_meter.hpp"
+#include "speedmatrix/measure/detail/meter_set.hpp"
 
 namespace speedmatrix::detail {
 
 /// The part of the window in which some injected request awaited its first token, and the others' tokens in that time.
 class injection_tally {
  public:
-  void on_wait_began(time_point at, const token_meter& meter) {
+  void on_wait_began(time_point at, const meter_set& meter) {
     if (waiting_++ > 0) return;
     since_ = at;
     tokens_before_ = meter.window_tokens();
   }
 
-  void on_wait_ended(time_point at, const token_meter& meter, time_window window) {
+  void on_wait_ended(time_point at, const meter_set& meter, time_window window) {
     if (--waiting_ > 0) return;
     const time_point from = std::max(since_, window.start);
     time_ += std::max(std::min(at, window.end), from) - from;

@@ -9,9 +9,9 @@
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/time.hpp"
 #include "speedmatrix/measure/detail/load_log.hpp"
+#include "speedmatrix/measure/detail/meter_set.hpp"
 #include "speedmatrix/measure/detail/stall_clock.hpp"
 #include "speedmatrix/measure/detail/stream_pool.hpp"
-#include "speedmatrix/measure/detail/token_meter.hpp"
 
 namespace speedmatrix::detail {
 
@@ -36,8 +36,7 @@ class limit_watch {
   }
 
   /// The verdict, if the request that has waited longest for its first token has waited too long.
-  std::optional<early_end> late_first_token(const load_log& log, const token_meter& meter, int decoding,
-                                            time_point now) {
+  std::optional<early_end> late_first_token(const load_log& log, const meter_set& meter, int decoding, time_point now) {
     while (oldest_ < log.requests.size() && log.requests[oldest_].outcome != request_outcome::unanswered) ++oldest_;
     if (oldest_may_be_queued(log)) queued_until_ = meter.last_token();
     if (now < first_token_deadline(log)) return std::nullopt;
@@ -64,7 +63,7 @@ class limit_watch {
   }
 
   /// A stream that has been silent for the whole limit, if there is one.
-  std::optional<std::size_t> find_stalled(const stream_pool& streams, const token_meter& meter, time_point now) {
+  std::optional<std::size_t> find_stalled(const stream_pool& streams, const meter_set& meter, time_point now) {
     if (now < clock.when(next_look_)) return std::nullopt;
     const nanoseconds reading = clock.at(now);
     next_look_ = reading + stall_limit_;

@@ -21,9 +21,9 @@ class rate_slices {
   rate_slices() = default;
   explicit rate_slices(nanoseconds window) : width_((window + nanoseconds(known_count - 1)) / known_count) {}
 
-  /// `elapsed` counts from the window's start, and never goes back.
+  /// `elapsed` counts from the window's start.
   void add(nanoseconds elapsed, std::int64_t tokens) {
-    if (elapsed >= current_end_) move_to(elapsed);
+    if (elapsed >= current_end_ || elapsed < current_end_ - width_) move_to(elapsed);
     tokens_[current_] += tokens;
   }
 

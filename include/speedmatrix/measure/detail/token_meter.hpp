@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -11,22 +10,10 @@
 #include "speedmatrix/measure/detail/gap_histogram.hpp"
 #include "speedmatrix/measure/detail/rate_slices.hpp"
 #include "speedmatrix/measure/detail/reply_count.hpp"
+#include "speedmatrix/measure/detail/silences.hpp"
+#include "speedmatrix/measure/detail/time_window.hpp"
 
 namespace speedmatrix::detail {
-
-/// Half-open. An edge that is not known yet lies at the end of time.
-struct time_window {
-  time_point start{time_point::max()};
-  time_point end{time_point::max()};
-
-  bool has_start() const { return start != time_point::max(); }
-  bool has_end() const { return end != time_point::max(); }
-  nanoseconds length() const { return end - start; }
-  bool contains(time_point at) const { return at >= start && at < end; }
-};
-
-/// A time in which no stream got a token is kept from this length on.
-inline constexpr nanoseconds shortest_silence = std::chrono::seconds(1);
 
 /// What is counted over all the requests of a window. The tallies of several meters add up to those of one.
 struct window_tallies {
@@ -42,13 +29,13 @@ struct window_tallies {
 };
 
 /// The per-token path: counts the replies on one thread's streams, and allocates nothing for an event. All that it
-/// knows of the load is the window's edges, and an event is inside or outside by its own timestamp.
+/// knows of the load is the window's edges, and an event is inside or outside by its own timestamp. Only the events of
+/// one reply have to come in order.
 class token_meter {
  public:
   /// Slices fit a window whose length is known before its first token.
-  void set_window(time_window window) {
-    if (window_tokens_ == 0 && window.end > window.start && window.has_end())
-      tallies_.slices = rate_slices(window.length());
+  void set_window(time_window window, bool is_still_empty = true) {
+    if (is_still_empty && window.end > window.start && window.has_end()) tallies_.slices = rate_slices(window.length());
     window_ = window;
   }
 
@@ -57,21 +44,28 @@ class token_meter {
     replies_[stream] = {.tally = token_tally(ignores_counts), .is_injected = is_injected};
   }
 
-  /// Calls `on_first_token` before it looks at the window, because that token may be the one that opens it.
-  void add(std::size_t stream, const token_event& event, time_point at, auto on_first_token) {
+  void add(std::size_t stream, const token_event& event, time_point at) {
+    if (const int fresh = add_to_reply(stream, event, at); fresh > 0) add_to_window(stream, fresh, at);
+  }
+
+  /// Gives the tokens that the event adds.
+  int add_to_reply(std::size_t stream, const token_event& event, time_point at) {
     reply_count& reply = replies_[stream];
     if (event.prompt_tokens) reply.prompt_tokens = clamped_count(*event.prompt_tokens);
     if (event.cached_tokens) reply.cached_tokens = clamped_count(*event.cached_tokens);
     const int fresh = reply.tally.add(event);
     if (fresh > 0 || event.has_text()) reply.heard_at = at;
-    if (fresh == 0) return;
+    if (fresh == 0) return 0;
 
     if (!reply.whole.empty()) add_gap(reply, at);
-    if (fresh > few_tokens) audit_large_event(reply, event, fresh, at);
-    end_silence(at);
+    silences_.end_silence(at, fresh > few_tokens ? audit_large_event(reply, event, fresh) : nanoseconds{});
     reply.whole.add(at, fresh);
     tokens_ += fresh;
-    if (reply.whole.events == 1) on_first_token();
+    return fresh;
+  }
+
+  void add_to_window(std::size_t stream, int fresh, time_point at) {
+    reply_count& reply = replies_[stream];
     if (!window_.contains(at) || reply.is_injected) return;
     reply.in_window.add(at, fresh);
     window_tokens_ += fresh;
@@ -84,14 +78,7 @@ class token_meter {
     if (!reply.whole.empty() && !reply.tally.finished()) add_longest_gap(reply, at);
   }
 
-  /// A token has come, or the load is over.
-  void end_silence(time_point at) {
-    if (at - last_token_ >= shortest_silence && tokens_ > 0) silences_.push_back({last_token_, at});
-    last_token_ = at;
-  }
-
-  const std::vector<time_window>& silences() const { return silences_; }
-  time_point last_token() const { return last_token_; }
+  const silence_log& silences() const { return silences_; }
   const reply_count& reply(std::size_t stream) const { return replies_[stream]; }
   const window_tallies& tallies() const { return tallies_; }
   std::int64_t tokens() const { return tokens_; }  ///< These two are before any scaling.
@@ -100,14 +87,15 @@ class token_meter {
  private:
   static constexpr int few_tokens = 16;  ///< That many may come without text: a server leaves out special ones.
 
-  /// Each token has a byte of text, or else the server has held it back and taken its time.
-  void audit_large_event(reply_count& reply, const token_event& event, int tokens, time_point at) {
+  /// Each token has a byte of text, or else the server has held it back and taken its time. Gives how long it can
+  /// have been at work on them.
+  static nanoseconds audit_large_event(reply_count& reply, const token_event& event, int tokens) {
     const token_span& so_far = reply.whole;
-    if (so_far.later_tokens == 0) return;
+    if (so_far.later_tokens == 0) return {};
     const double pace = so_far.later_tokens / to_seconds(so_far.length());
     const bool has_text = tokens <= few_tokens + text_bytes_of(event) || event.tool_call;
     if (!has_text && tokens > few_tokens + 8 * pace * to_seconds(reply.longest_gap)) reply.count_jump = tokens;
-    if (2.0 * tokens >= pace * to_seconds(at - last_token_)) last_token_ = at;  // The server was not silent.
+    return from_seconds(std::min(2.0 * tokens / pace, 1e6));
   }
 
   void add_gap(reply_count& reply, time_point at) {
@@ -132,8 +120,7 @@ class token_meter {
   std::int64_t tokens_{0};
   std::int64_t window_tokens_{0};
   window_tallies tallies_;
-  time_point last_token_{};
-  std::vector<time_window> silences_;
+  silence_log silences_;
 };
 
 }  // namespace speedmatrix::detail

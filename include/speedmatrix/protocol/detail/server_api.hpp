@@ -6,16 +6,15 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/task.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/detail/timer.hpp"
 #include "speedmatrix/core/transport.hpp"
-#include "speedmatrix/protocol/detail/error_message.hpp"
 #include "speedmatrix/protocol/detail/json.hpp"
 #include "speedmatrix/protocol/detail/retry.hpp"
+#include "speedmatrix/protocol/detail/server_quotes.hpp"
 
 namespace speedmatrix::detail {
 
@@ -25,10 +24,8 @@ inline http_request post_request(std::string route, http_body body) {
   return {.method = "POST", .target = std::move(route), .body = std::move(body)};
 }
 
-inline bool is_redirect(int status) { return status >= 300 && status < 400; }
-
 /// A transport as one coroutine sees it: requests and pauses to await, and an interruption that cuts them short.
-class server_api {
+class server_api : public server_quotes {
  public:
   /// A request under way. Its end wakes the coroutine, and destroying it cancels it.
   class call final : public reply_handler {
@@ -54,7 +51,7 @@ class server_api {
 
   static constexpr nanoseconds usual_limit = std::chrono::seconds(15);
 
-  explicit server_api(transport& link) : link_(link), alarm_(link) {}
+  explicit server_api(transport& link) : server_quotes(link), link_(link), alarm_(link) {}
 
   transport& link() const { return link_; }
   time_point now() const { return link_.now(); }
@@ -125,25 +122,6 @@ class server_api {
     return json_of(post_request(std::move(route), std::move(body)), 4 * usual_limit);
   }
 
-  /// The credentials in our requests' bodies, which a server may echo and the transport does not know.
-  void keep_secret(std::vector<std::string> secrets) { body_secrets_ = std::move(secrets); }
-
-  /// The server's own words, fit for a message.
-  std::string quoted(std::string_view text) const {
-    std::string words = link_.redact(std::string(trimmed(text)));
-    for (const std::string& secret : body_secrets_) words = without_secret(std::move(words), secret);
-    return excerpt(words);
-  }
-
-  /// "HTTP 400: the server's message"
-  std::string refusal_text(const http_response& reply) const {
-    // A redirect's body tends to repeat its target, credentials and all.
-    const std::string_view target = is_redirect(reply.status) ? reply.header("location") : "";
-    const std::string message = quoted(target.empty() ? server_error_message(reply.body)
-                                                      : "a redirect to " + location_without_credentials(target));
-    return "HTTP " + std::to_string(reply.status) + (message.empty() ? "" : ": " + message);
-  }
-
   static error interruption() { return {error_kind::cancelled, "interrupted"}; }
 
  private:
@@ -162,7 +140,6 @@ class server_api {
   }
 
   transport& link_;
-  std::vector<std::string> body_secrets_;
   timer alarm_;
   retry_pauses pauses_{2};
   std::coroutine_handle<> waiter_;

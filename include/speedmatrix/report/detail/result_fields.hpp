@@ -233,6 +233,7 @@ void visit_fields(record_of<run_info> auto& run, auto& field) {
   field("trace", run.trace);
   field("slo_met", run.slo_met);
   field("label", run.label);
+  field("workers", run.workers);
 }
 
 void visit_fields(record_of<sweep_result> auto& measured, auto& field) {

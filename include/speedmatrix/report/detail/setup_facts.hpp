@@ -218,6 +218,7 @@ inline page_facts run_facts(const sweep_result& measured) {
   facts.add("Benchmark tool", tool_summary(run));
   facts.add("Server", run.server);
   facts.add("Route", run.route);
+  if (run.workers) facts.add("Workers", grouped(*run.workers));
   facts.add("Started", run.started_at);
   if (run.elapsed_seconds)
     facts.add("Took",

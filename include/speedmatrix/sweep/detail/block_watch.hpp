@@ -29,6 +29,11 @@ class block_watch {
     current = {at, current.events + 1, current.bytes + event_bytes};
   }
 
+  void merge(const block_watch& other) {
+    flows_ = flows_ || other.flows_;
+    blocks_ += other.blocks_;
+  }
+
   bool saw_only_blocks() const { return !flows_ && blocks_ >= 16; }
 
  private:

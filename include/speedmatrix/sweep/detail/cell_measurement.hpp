@@ -14,7 +14,6 @@
 #include "speedmatrix/measure/detail/checks.hpp"
 #include "speedmatrix/sweep/detail/cache_hits.hpp"
 #include "speedmatrix/sweep/detail/cache_warming.hpp"
-#include "speedmatrix/sweep/detail/client_watch.hpp"
 #include "speedmatrix/sweep/detail/conversation_checks.hpp"
 #include "speedmatrix/sweep/detail/load_run.hpp"
 #include "speedmatrix/sweep/detail/prefill.hpp"
@@ -41,7 +40,7 @@ class cell_measurement {
         shape_(load->shape()),
         prefixes_(load->prefixes()),
         prompts_(source, row.prompt, prompt_variety(), server.requests.chat),
-        run_(server, std::move(load), options(), encoder(), settings_.detect_loops) {}
+        run_(server, std::move(load), options(), encoder(), settings_.detect_loops, server.links.size()) {}
 
   /// Gives `planned` its status and figures.
   task<decode_cell> run(decode_cell planned, const server_gauges& gauges, progress_reporter& progress) {
@@ -62,21 +61,19 @@ class cell_measurement {
     if (counts_hits) before = co_await gauges.look();
     co_await server_.wait_if_asked();
     const int starting_streams = shape_.open || shape_.pauses ? 1 : streams;
-    co_await open_connections(starting_streams + static_cast<int>(gauges.routes().size()));
+    co_await run_.open_connections(starting_streams, static_cast<int>(gauges.routes().size()));
 
-    client_watch client(server_.api.link());
     server_watch server(server_, gauges.routes(), run_.state(), settings_.duration);
-    co_await follow(client, server, progress);
-    cell_evidence evidence{.log = log(), .client = client.usage()};
+    co_await follow(server, progress);
     progress.enter(sweep_phase::draining);
     co_await server.finish();
     co_await run_.hang_up();
 
-    evidence.server = server.view();
-    evidence.read_only_blocks = run_.replies().blocks().saw_only_blocks();
+    cell_evidence evidence{.log = log(), .server = server.view()};
+    run_.workers().add_evidence(evidence);
     if (row_.cold_ttft > nanoseconds{}) evidence.cold_prefill = {row_.prompt.context, row_.cold_ttft};
     if (row_.wrong_length && !prompts_.has_own_prompts()) evidence.known_doubts.push_back(*row_.wrong_length);
-    if (run_.replies().fault()) planned.loop_excerpt = run_.replies().fault()->loop_excerpt;
+    if (run_.fault()) planned.loop_excerpt = run_.fault()->loop_excerpt;
     decode_cell cell = conversations_.empty() ? judge_cell(evidence, std::move(planned))
                                               : judge_with_conversations(evidence, std::move(planned));
     if (cell.status != cell_status::valid) co_return cell;
@@ -193,37 +190,32 @@ class cell_measurement {
     co_return fault;
   }
 
-  task<> open_connections(int count) {
-    server_api& api = server_.api;
-    // The transport may call back after an interruption has ended this cell.
-    const auto waiting = std::make_shared<server_api*>(&api);
-    api.link().open_connections(count, [weak = std::weak_ptr(waiting)] {
-      if (const auto waiter = weak.lock()) std::exchange(*waiter, nullptr)->wake();
-    });
-    const time_point give_up = api.now() + std::chrono::seconds(3);  // Servers close idle connections after 5 s.
-    while (*waiting != nullptr && !api.interrupted() && api.now() < give_up) co_await api.wait_until(give_up);
-  }
-
   /// Runs the load to its end, and looks at the client, the server and the progress on every tick.
-  task<> follow(client_watch& client, server_watch& server, progress_reporter& progress) {
-    const dispatcher& load = run_.state();
+  task<> follow(server_watch& server, progress_reporter& progress) {
+    const worker_team& workers = run_.workers();
     progress.enter(sweep_phase::starting);
+    workers.start_on_each([](worker& each) { each.client().restart(); });
     run_.start();
     const time_point began = server_.api.now();
-    load_progress live(progress, load, began, settings_.warmup);
-    for (time_point next_tick = began + tick; !load.done();) {
+    load_progress live(progress, run_.state(), began, settings_.warmup);
+    for (time_point next_tick = began + tick; run_.phase() != scheduler_phase::done;) {
       co_await run_.advance(next_tick);
       const time_point now = server_.api.now();
       if (now < next_tick) continue;
-      if (load.phase() < scheduler_phase::measuring) {
-        client.restart();
-      } else {
-        client.add_lag(now - next_tick);
-      }
-      if (load.phase() == scheduler_phase::measuring) server.sample(now);
-      if (!load.done()) live.update(now);
+      workers.start_on_each([has_opened = run_.phase() >= scheduler_phase::measuring, next_tick](worker& each) {
+        has_opened ? each.client().add_lag(next_tick) : each.client().restart();
+      });
+      if (look_at_load(server, live, now)) progress.report();
       next_tick = now + tick;
     }
+    workers.start_on_each([](worker& each) { each.client().stop(); });
+  }
+
+  /// True if the observer has progress to hear of. That may take a while, so it is left until the workers can go on.
+  bool look_at_load(server_watch& server, load_progress& live, time_point now) const {
+    const auto held = run_.lock();
+    if (run_.state().phase() == scheduler_phase::measuring) server.sample(now);
+    return !run_.state().done() && live.update(now);
   }
 
   endpoint& server_;

@@ -10,10 +10,10 @@
 
 namespace speedmatrix::detail {
 
-/// Watches the measuring thread itself: a slow client would report its own limit as the server's.
+/// Watches a measuring thread, from that thread: a slow client would report its own limit as the server's.
 class client_watch {
  public:
-  explicit client_watch(const transport& link) : link_(link) { restart(); }
+  explicit client_watch(const transport& link) : link_(link) {}
 
   /// Forgets all so far, because the window has not opened yet.
   void restart() {
@@ -21,30 +21,48 @@ class client_watch {
     before_ = link_.usage();
   }
 
-  /// A timer fired this much after its time.
-  void add_lag(nanoseconds lag) {
-    lags_.add(lag);
-    if (lag > std::chrono::milliseconds(20)) paused_ += lag;
+  /// The thread has only now got to what was due then. The time that it stood still counts once, however much waited.
+  void add_lag(time_point due) {
+    const time_point now = link_.now();
+    lags_.add(now - due);
+    const nanoseconds unseen = now - std::max(due, last_look_);
+    if (unseen > std::chrono::milliseconds(20)) paused_ += unseen;
+    last_look_ = now;
   }
 
-  /// Up to now. Nothing on virtual time.
-  std::optional<client_usage> usage() const {
+  void stop() {
     const nanoseconds elapsed = link_.now() - since_;
     const std::optional<thread_usage> after = link_.usage();
-    if (!before_ || !after || elapsed <= nanoseconds{}) return std::nullopt;
+    if (!before_ || !after || elapsed <= nanoseconds{}) return;
     const double busy = to_seconds(after->running - before_->running) / to_seconds(elapsed);
     // The kernel books a wait when it ends, so one that began before the window can add up to more than all of it.
     const double kept_off_cpu =
         std::min(to_seconds(after->runnable - before_->runnable) / to_seconds(elapsed), std::max(1 - busy, 0.0));
-    return client_usage{elapsed, busy, kept_off_cpu, lags_.median(), paused_};
+    usage_ = client_usage{elapsed, busy, kept_off_cpu, lags_.median(), paused_};
   }
+
+  /// From `restart` to `stop`. Nothing on virtual time.
+  const std::optional<client_usage>& usage() const { return usage_; }
 
  private:
   const transport& link_;
   time_point since_{};
+  time_point last_look_{};
   nanoseconds paused_{};
   std::optional<thread_usage> before_;
   latency_accumulator lags_;
+  std::optional<client_usage> usage_;
 };
+
+/// One slow worker spoils a cell, so each figure is that of the worker which fared worst by it.
+inline std::optional<client_usage> worse_of(const std::optional<client_usage>& a,
+                                            const std::optional<client_usage>& b) {
+  if (!a || !b) return a ? a : b;
+  client_usage worse = a->busy > b->busy ? *a : *b;
+  worse.kept_off_cpu = std::max(a->busy + a->kept_off_cpu, b->busy + b->kept_off_cpu) - worse.busy;
+  worse.median_lag = std::max(a->median_lag, b->median_lag);
+  worse.paused = std::max(a->paused, b->paused);
+  return worse;
+}
 
 }  // namespace speedmatrix::detail

@@ -14,8 +14,8 @@
 #include "speedmatrix/protocol/detail/request_builder.hpp"
 #include "speedmatrix/protocol/detail/retry.hpp"
 #include "speedmatrix/protocol/detail/server_api.hpp"
-#include "speedmatrix/protocol/token_decoder.hpp"
 #include "speedmatrix/sweep/detail/cancellations.hpp"
+#include "speedmatrix/sweep/detail/worker_links.hpp"
 
 namespace speedmatrix::detail {
 
@@ -31,13 +31,13 @@ struct probe_terms {
 /// One server: the way to it, what kind it is, and what we have learned that it accepts and does.
 class endpoint {
  public:
-  explicit endpoint(transport& link) : api(link) {}
+  explicit endpoint(transport& link) : api(link), links{{&link}} {}
 
   server_api api;
+  worker_links links;
   std::unique_ptr<engine> kind;
   server_facts facts;
   request_builder requests;
-  token_decoder decoder;  ///< One for all streams: it stays in the cache, and has met the events before a cell starts.
 
   probe_terms probing;
   time_point busy_until{time_point::min()};  ///< By its latest Retry-After.

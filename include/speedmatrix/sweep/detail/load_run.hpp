@@ -3,18 +3,25 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
-#include <deque>
+#include <functional>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "speedmatrix/core/detail/task.hpp"
 #include "speedmatrix/measure/detail/dispatcher.hpp"
 #include "speedmatrix/sweep/detail/endpoint.hpp"
-#include "speedmatrix/sweep/detail/worker.hpp"
+#include "speedmatrix/sweep/detail/request_aborts.hpp"
+#include "speedmatrix/sweep/detail/worker_team.hpp"
 
 namespace speedmatrix::detail {
+
+/// Gives the prompt of a request that is about to leave on a stream.
+using prompt_encoder = std::function<encoded_prompt(const request_spec& spec, std::size_t request, int stream)>;
 
 /// The wait for a first token, when `streams` prompts that each take `cold_ttft` arrive together.
 inline nanoseconds first_token_limit(const sweep_limits& limits, int streams = 1, nanoseconds cold_ttft = {}) {
@@ -22,78 +29,189 @@ inline nanoseconds first_token_limit(const sweep_limits& limits, int streams = 1
   return limits.first_token.value_or(std::max<nanoseconds>(std::chrono::seconds(120), from_seconds(needed)));
 }
 
-/// A workload on a server: a dispatcher, its worker, and the clock that moves them. Every completion that a sweep asks
+/// A workload on a server: a dispatcher, its workers, and the clock that moves them. Every completion that a sweep asks
 /// for goes through here, from a one-token probe to a cell.
-class load_run {
+///
+/// Its public functions are for the sweep's thread. The others run under the lock, on any worker's.
+class load_run final : load_listener {
  public:
   load_run(endpoint& server, std::unique_ptr<workload> load, const load_options& options, prompt_encoder encode,
-           bool detect_loops)
+           bool detect_loops, std::size_t workers = 1)
       : server_(server),
-        dispatcher_(std::move(load), options),
-        worker_(server, dispatcher_, std::move(encode), detect_loops) {}
+        encode_(std::move(encode)),
+        dispatcher_(std::move(load), options,
+                    {.workers = workers, .reads_lag = server.api.link().timestamps().has_value()}),
+        gate_(std::make_shared<load_gate>(static_cast<load_listener&>(*this))),
+        team_(server, workers, dispatcher_.meters(), gate_, detect_loops),
+        workers_(workers) {}
+
+  ~load_run() {
+    const auto held = lock();
+    dispatcher_.stop({cell_status::not_run, "The sweep was destroyed."});
+    gate_->close();
+  }
+
+  /// For the first `streams`, and `more` for the sweep's own requests to each replica.
+  task<> open_connections(int streams, int more) {
+    std::vector<std::vector<int>> counts(workers_, std::vector<int>(replicas()));
+    std::ranges::fill(counts.front(), more);
+    for (std::size_t stream = 0; std::cmp_less(stream, streams); ++stream)
+      ++counts[dispatcher_.meters().place_of(stream).worker][stream % replicas()];
+    return team_.open_connections(std::move(counts));
+  }
 
   void start() {
+    const auto held = lock();
     stop_if_interrupted();
     dispatcher_.on_time(server_.api.now());
-    worker_.carry_out_commands();
+    carry_out_commands(server_.api.link());
   }
 
   /// Runs until `deadline`, the dispatcher's next deadline or its end, whichever is first.
   task<> advance(time_point deadline = time_point::max()) {
-    server_api& api = server_.api;
-    const time_point wake_at = std::min({deadline, dispatcher_.next_deadline(), api.now() + std::chrono::hours(1)});
-    worker_.set_owner_wake_time(wake_at);
-    if (!api.interrupted() && !dispatcher_.done()) co_await api.wait_until(wake_at);
-    dispatcher_.on_time(api.now());
-    stop_if_interrupted();
-    worker_.carry_out_commands();
+    if (const auto wake_at = plan_sleep(deadline)) co_await server_.api.wait_until(*wake_at);
+    const std::optional<time_point> unread = keep_time();
+    if (!unread) co_return;
+    const auto read_arrivals = [until = *unread](const worker& each) {
+      for (transport* link : each.links()) link->read_arrivals(until);
+    };
+    const bool all_read = co_await team_.finish_on_each(read_arrivals);
+    const auto held = lock();
+    if (!all_read) dispatcher_.stop({.reason = "A worker stood still for " + seconds_text(worker_answer_limit) + '.'});
+    dispatcher_.on_arrivals_read();
   }
 
   /// Ends the requests that are still open: by id first where the server needs that, and then by closing them.
   task<> hang_up() {
-    const std::vector<std::string> ids = worker_.open_request_ids();
-    const bool aborted = co_await abort_all(ids);
-    if (!aborted && server_.kind->may_outlive_connection()) server_.cancelled.may_run_on = true;
-    if (std::ssize(ids) > std::ranges::count_if(dispatcher_.log().requests, &request_record::decoding))
+    auto held = lock();
+    std::vector<open_request> open = open_requests_;
+    std::erase_if(open, [](const open_request& request) { return request.id.empty(); });
+    if (std::ssize(open) > std::ranges::count_if(dispatcher_.log().requests, &request_record::decoding))
       server_.cancelled.in_prefill = true;
-    worker_.close_streams();
+    held.unlock();
+    const bool aborted = co_await abort_all(server_, open);
+    if (!aborted && server_.kind->may_outlive_connection()) server_.cancelled.may_run_on = true;
+    co_await team_.close_streams();
+    held.lock();
+    gate_->close();
   }
 
+  scheduler_phase phase() const {
+    const auto held = lock();
+    return dispatcher_.phase();
+  }
+
+  /// From `start` to `hang_up`, hold this to look at `state()` or `fault()`. Workers wait meanwhile.
+  [[nodiscard]] std::unique_lock<std::mutex> lock() const { return gate_->lock(); }
   const dispatcher& state() const { return dispatcher_; }
-  const worker& replies() const { return worker_; }
+
+  /// Of the latest reply that failed.
+  const std::optional<reply_fault>& fault() const { return fault_; }
+
+  const worker_team& workers() const { return team_; }
 
  private:
-  /// True only if the server answers each abort with a success.
-  task<bool> abort_all(const std::vector<std::string>& ids) {
-    constexpr std::size_t aborts_at_once = 64;
-    server_api& api = server_.api;
-    for (auto next = ids.begin(); next != ids.end();) {
-      std::deque<server_api::call> aborts;
-      for (; next != ids.end() && aborts.size() < aborts_at_once; ++next) {
-        if (auto request = server_.kind->abort_request(*next)) aborts.emplace_back(api, std::move(*request));
-      }
-      const auto answered = [](const server_api::call& abort) { return abort.reply.has_value(); };
-      const time_point give_up = api.now() + std::chrono::seconds(3);
-      while (!std::ranges::all_of(aborts, answered) && api.now() < give_up) co_await api.wait_until(give_up);
-      if (aborts.empty() || !std::ranges::all_of(aborts, answered)) co_return false;
-      for (const server_api::call& abort : aborts) {
-        const result<http_response>& reply = *abort.reply;
-        if (reply && reply->status / 100 == 2) continue;
-        if (reply && (reply->status == 401 || reply->status == 403))
-          server_.cancelled.abort_refusal = api.refusal_text(*reply);
-        co_return false;
-      }
-    }
-    co_return true;
+  std::size_t replicas() const { return server_.links.front().size(); }
+
+  /// When to wake, unless there is something to do now.
+  std::optional<time_point> plan_sleep(time_point deadline) {
+    const auto held = lock();
+    if (server_.api.interrupted() || needs_owner()) return std::nullopt;
+    return owner_wakes_at_ =
+               std::min({deadline, dispatcher_.next_deadline(), server_.api.now() + std::chrono::hours(1)});
   }
+
+  /// Gives the time up to which the workers must read before the load can end, once there is one.
+  std::optional<time_point> keep_time() {
+    const auto held = lock();
+    owner_wakes_at_ = time_point::min();
+    dispatcher_.on_time(server_.api.now());
+    stop_if_interrupted();
+    carry_out_commands(server_.api.link());
+    return dispatcher_.awaited_arrivals();
+  }
+
+  bool needs_owner() const { return dispatcher_.done() || dispatcher_.awaited_arrivals(); }
 
   void stop_if_interrupted() {
     if (server_.api.interrupted()) dispatcher_.stop({cell_status::not_run, "The run was interrupted."});
   }
 
+  void on_time(time_point now) override { dispatcher_.on_time(now); }
+  void on_sent(std::size_t stream, time_point at) override { dispatcher_.on_sent(stream, at); }
+  void on_closed(std::size_t stream) override { open_requests_[stream].id.clear(); }
+
+  void on_event(std::size_t stream, const token_event& event, time_point at) override {
+    dispatcher_.on_event(stream, event, at);
+  }
+
+  void on_finished(std::size_t stream, time_point at, std::string_view finish_word, std::string_view text) override {
+    dispatcher_.on_finished(stream, at, finish_word, text);
+  }
+
+  void on_failed(std::size_t stream, time_point at, std::string_view finish_word, reply_fault fault) override {
+    if (dispatcher_.log().options.skips_long_prompts && fault.too_long)
+      return dispatcher_.on_skipped(stream, at, fault.reason);
+    const nanoseconds rest = fault.retry_after.value_or(nanoseconds{});
+    if (!dispatcher_.on_failed(stream, at, finish_word, {fault.status, fault.reason}, rest)) return;
+    if (fault.retry_after) server_.busy_until = at + rest;
+    fault_ = std::move(fault);
+  }
+
+  /// Cancelling is left to `hang_up`.
+  void carry_out_commands(const event_loop& clock) override {
+    while (const auto command = dispatcher_.next_command()) {
+      if (command->action == scheduler_command::kind::start) send(command->request, command->stream, clock);
+    }
+    const bool owner_sleeps = owner_wakes_at_ != time_point::min();
+    if (owner_sleeps && (needs_owner() || dispatcher_.next_deadline() < owner_wakes_at_)) wake_owner();
+  }
+
+  void wake_owner() override {
+    owner_wakes_at_ = time_point::min();
+    if (workers_ == 1) return server_.api.wake();
+    server_.api.link().dispatch([gate = gate_, api = &server_.api] {
+      if (gate->is_open()) api->wake();
+    });
+  }
+
+  std::size_t replica_for(const request_spec& /*spec*/, std::size_t stream) const { return stream % replicas(); }
+
+  void send(std::size_t request, int stream_number, const event_loop& clock) {
+    const auto stream = static_cast<std::size_t>(stream_number);
+    const request_spec& spec = dispatcher_.streams().spec_on(stream);
+    const encoded_prompt prompt = encode_(spec, request, stream_number);
+    if (prompt.is_conversation && !server_.requests.chat)
+      return dispatcher_.stop({.reason = "The load sends chat messages, and the server has no chat for this model."});
+    if (prompt.max_tokens && !spec.max_tokens) dispatcher_.set_output_limit(stream, *prompt.max_tokens);
+    const int max_tokens = dispatcher_.log().requests[request].max_tokens;
+
+    if (stream >= open_requests_.size()) open_requests_.resize(stream + 1);
+    const open_request& open = open_requests_[stream] = {server_.fresh_request_id(), replica_for(spec, stream)};
+    http_request message = server_.requests.completion(prompt, max_tokens, own_fields(open.id, spec));
+    dispatcher_.on_ready(stream, clock.now());
+    const auto [worker, slot] = dispatcher_.meters().place_of(stream);
+    team_.send(worker, {stream, slot, open.replica, std::move(message), max_tokens, spec.keep_reply});
+  }
+
+  json own_fields(const std::string& id, const request_spec& spec) const {
+    const engine& kind = *server_.kind;
+    json fields = json::object();
+    if (!kind.request_id_field().empty()) fields[std::string(kind.request_id_field())] = id;
+    if (const auto slots = server_.slots(); slots && spec.affinity)
+      fields[std::string(kind.slot_field())] = static_cast<unsigned>(*spec.affinity) % static_cast<unsigned>(*slots);
+    return fields;
+  }
+
   endpoint& server_;
+  prompt_encoder encode_;
   dispatcher dispatcher_;
-  worker worker_;
+  std::shared_ptr<load_gate> gate_;
+  worker_team team_;
+  std::size_t workers_;
+  std::vector<open_request> open_requests_;  ///< By stream. One that carries none has no id.
+  std::optional<reply_fault> fault_;
+  time_point owner_wakes_at_{time_point::min()};  ///< The start of time while it is awake, or has been woken.
 };
 
 }  // namespace speedmatrix::detail

@@ -179,7 +179,7 @@ class prober {
 
   static std::optional<reply_fault> fault_of(const load_run& run) {
     const load_log& log = run.state().log();
-    const std::optional<reply_fault>& latest = run.replies().fault();
+    const std::optional<reply_fault>& latest = run.fault();
     if (log.stopped && !(latest && log.stopped->reason.ends_with(latest->reason)))
       return reply_fault{.status = log.stopped->status, .reason = log.stopped->reason};
     if (latest) return latest;

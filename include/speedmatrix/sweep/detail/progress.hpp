@@ -32,7 +32,7 @@ class progress_reporter {
   sweep_observer& observer_;
 };
 
-/// Reports a running load's phase, rate and share done: at each change of phase, and four times a second.
+/// Works out a running load's phase, rate and share done: at each change of phase, and four times a second.
 class load_progress {
  public:
   load_progress(progress_reporter& progress, const dispatcher& load, time_point now, nanoseconds warmup)
@@ -42,13 +42,14 @@ class load_progress {
         time_after_load_(std::max(progress.state.time_left - progress.load_time, nanoseconds{})),
         totals_{{now, 0}} {}
 
-  void update(time_point now) {
+  /// True if there is something to report.
+  bool update(time_point now) {
     const sweep_phase phase = load_.phase() == scheduler_phase::starting     ? sweep_phase::starting
                               : load_.phase() == scheduler_phase::warming_up ? sweep_phase::warming_up
                                                                              : sweep_phase::measuring;
     sweep_progress& state = progress_.state;
-    if (phase == state.phase && now - totals_.back().first < std::chrono::milliseconds(250)) return;
-    totals_.emplace_back(now, load_.meter().tokens());
+    if (phase == state.phase && now - totals_.back().first < std::chrono::milliseconds(250)) return false;
+    totals_.emplace_back(now, load_.meters().tokens());
     if (totals_.size() > 5) totals_.pop_front();
     const auto counted = static_cast<double>(totals_.back().second - totals_.front().second);
 
@@ -56,7 +57,7 @@ class load_progress {
     state.tokens_per_second = counted * tokens_per_event() / to_seconds(now - totals_.front().first);
     state.cell_fraction = std::clamp(fraction_done(now), 0.0, 1.0);
     state.time_left = time_after_load_ + time_to_end(now, state.cell_fraction);
-    progress_.report();
+    return true;
   }
 
  private:
@@ -81,7 +82,7 @@ class load_progress {
                       elapsed / std::max(to_seconds(progress_.load_time), elapsed));
     }
     const double expected = static_cast<double>(*log.shape.requests) * log.options.max_tokens.value_or(0);
-    return expected > 0 ? static_cast<double>(load_.meter().window_tokens()) * tokens_per_event() / expected : 0;
+    return expected > 0 ? static_cast<double>(load_.meters().window_tokens()) * tokens_per_event() / expected : 0;
   }
 
   nanoseconds time_to_end(time_point now, double fraction) const {

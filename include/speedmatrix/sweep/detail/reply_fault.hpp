@@ -10,7 +10,7 @@
 #include "speedmatrix/core/http.hpp"
 #include "speedmatrix/core/time.hpp"
 #include "speedmatrix/protocol/detail/retry.hpp"
-#include "speedmatrix/protocol/detail/server_api.hpp"
+#include "speedmatrix/protocol/detail/server_quotes.hpp"
 
 // What a server's refusals and errors mean.
 
@@ -96,8 +96,8 @@ inline reply_fault server_fault(const std::string& clause, std::string_view mess
 }
 
 /// For a reply whose HTTP status is no success.
-inline reply_fault refusal_fault(const server_api& api, const http_response& reply) {
-  reply_fault fault = server_fault("the server refused a request with " + api.refusal_text(reply),
+inline reply_fault refusal_fault(const server_quotes& quotes, const http_response& reply) {
+  reply_fault fault = server_fault("the server refused a request with " + quotes.refusal_text(reply),
                                    server_error_message(reply.body), reply.status);
   fault.retry_after = retry_after(reply);
   if (fault.retry_after && fault.status == cell_status::failed) fault.busy = true;

@@ -11,7 +11,7 @@
 #include "speedmatrix/measure/repetition_detector.hpp"
 #include "speedmatrix/protocol/detail/error_message.hpp"
 #include "speedmatrix/protocol/detail/event_fields.hpp"
-#include "speedmatrix/protocol/detail/server_api.hpp"
+#include "speedmatrix/protocol/detail/server_quotes.hpp"
 #include "speedmatrix/protocol/token_decoder.hpp"
 #include "speedmatrix/sweep/detail/reply_fault.hpp"
 
@@ -20,11 +20,11 @@ namespace speedmatrix::detail {
 /// Reads one stream's replies, one after another, and says what is wrong with one in plain words.
 class reply_reader {
  public:
-  reply_reader(const server_api& api, token_decoder& decoder, bool detect_loops)
-      : api_(api), decoder_(decoder), detect_loops_(detect_loops) {}
+  reply_reader(token_decoder& decoder, bool detect_loops) : decoder_(decoder), detect_loops_(detect_loops) {}
 
   /// Call it before each reply.
-  void reset(std::int64_t max_tokens, bool keep_text) {
+  void reset(const server_quotes& quotes, std::int64_t max_tokens, bool keep_text) {
+    quotes_ = &quotes;
     max_tokens_ = max_tokens;
     keep_text_ = keep_text;
     text_.clear();
@@ -77,13 +77,13 @@ class reply_reader {
     if (!reply) {
       return failure(
           (events_ > 0 ? "a stream broke off after " + counted(events_, "event") + ": " : "a request failed: ") +
-          api_.quoted(reply.error().message));
+          quotes_->quoted(reply.error().message));
     }
-    if (!reply->ok()) return refusal_fault(api_, *reply);
+    if (!reply->ok()) return refusal_fault(*quotes_, *reply);
     if (events_ > 0) return failure("a stream ended after " + counted(events_, "event") + " without a finish reason");
     if (trimmed(reply->body).empty()) return failure("the server's reply held no event");
     return server_fault("the server answered without an event stream: " +
-                        api_.quoted(server_error_message(reply->body)));
+                        quotes_->quoted(server_error_message(reply->body)));
   }
 
  private:
@@ -93,7 +93,7 @@ class reply_reader {
       finish_word_ = "length";
     } else {
       const json event = parse_json(data).value_or(json());
-      finish_word_ = api_.quoted(read_event_fields(event).texts[event_fields::finish]);
+      finish_word_ = quotes_->quoted(read_event_fields(event).texts[event_fields::finish]);
     }
     finished_ = true;
   }
@@ -102,8 +102,8 @@ class reply_reader {
 
   reply_fault event_fault(const error& cause) const {
     if (cause.kind == error_kind::refused)
-      return server_fault("the server sent an error: " + api_.quoted(cause.message));
-    return failure(api_.quoted(cause.message));
+      return server_fault("the server sent an error: " + quotes_->quoted(cause.message));
+    return failure(quotes_->quoted(cause.message));
   }
 
   reply_fault endless_fault() const {
@@ -115,10 +115,10 @@ class reply_reader {
     return {.status = cell_status::looped,
             .reason = "A reply's " + part + " repeated a cycle of " + counted(loop.period, "character") + ' ' +
                       grouped(loop.length / loop.period) + " times.",
-            .loop_excerpt = api_.quoted(loop.excerpt)};
+            .loop_excerpt = quotes_->quoted(loop.excerpt)};
   }
 
-  const server_api& api_;
+  const server_quotes* quotes_{nullptr};
   token_decoder& decoder_;
   repetition_detector content_;
   repetition_detector reasoning_;

@@ -78,7 +78,7 @@ class server_watch {
     look(server_api& api, const std::vector<std::string>& routes, const dispatcher& load)
         : scrape(api, routes),
           our_requests(static_cast<double>(load.streams().busy())),
-          our_tokens(static_cast<double>(load.meter().window_tokens())) {}
+          our_tokens(static_cast<double>(load.meters().window_tokens())) {}
 
     load_scrape scrape;
     double our_requests;
@@ -122,7 +122,7 @@ class server_watch {
     const load_scrape& from = first.source->scrape;
     const load_scrape& to = last.source->scrape;
     const double seconds = to_seconds(to.asked_at() - from.asked_at());
-    const auto in_window = static_cast<double>(load_.meter().window_tokens());
+    const auto in_window = static_cast<double>(load_.meters().window_tokens());
     if (seconds <= 0 || in_window <= 0) return std::nullopt;
 
     const double token_share = (last.source->our_tokens - first.source->our_tokens) / in_window;

@@ -37,6 +37,8 @@ class sweep_run {
         record_(link, observer_),
         source_(wanted.prompts, wanted.seed, fields_set_by(wanted)),
         wanted_(std::move(wanted)) {
+    server_.links = links_of(link, options_);
+    if (plan_is_sound_) plan_is_sound_ = check_links(server_.links);
     if (plan_is_sound_ && wanted_.trace) take_trace();
     if (!wanted_.prompts) return;
     conversation_list& conversations = source_.conversations();
@@ -91,7 +93,9 @@ class sweep_run {
                         .label = options_.label};
     record_.start_clock();
     progress_.enter(sweep_phase::connecting);
-    result<void> step = co_await discover(server_, record_, wanted_, options_);
+    if (!options_.workers.empty()) record_.data.run.workers = static_cast<int>(server_.links.size());
+    result<void> step = co_await check_workers_run(server_.api, server_.links);
+    if (step) step = co_await discover(server_, record_, wanted_, options_);
     if (!step) co_return step;
     if (wanted_.preset) fill_in_preset(wanted_.preset->kind);
     negotiation::propose(server_, wanted_);

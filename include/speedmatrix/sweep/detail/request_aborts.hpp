@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <deque>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "speedmatrix/core/detail/task.hpp"
+#include "speedmatrix/sweep/detail/endpoint.hpp"
+
+namespace speedmatrix::detail {
+
+/// A request that a server may still be working on.
+struct open_request {
+  std::string id{};
+  std::size_t replica{0};
+};
+
+/// Asks the server to end them by their ids. True only if it answers each abort with a success.
+inline task<bool> abort_all(endpoint& server, const std::vector<open_request>& requests) {
+  constexpr std::size_t aborts_at_once = 64;
+  server_api& api = server.api;
+  for (auto next = requests.begin(); next != requests.end();) {
+    std::deque<server_api::call> aborts;
+    for (; next != requests.end() && aborts.size() < aborts_at_once; ++next) {
+      if (auto request = server.kind->abort_request(next->id)) aborts.emplace_back(api, std::move(*request));
+    }
+    const auto answered = [](const server_api::call& abort) { return abort.reply.has_value(); };
+    const time_point give_up = api.now() + std::chrono::seconds(3);
+    while (!std::ranges::all_of(aborts, answered) && api.now() < give_up) co_await api.wait_until(give_up);
+    if (aborts.empty() || !std::ranges::all_of(aborts, answered)) co_return false;
+    for (const server_api::call& abort : aborts) {
+      const result<http_response>& reply = *abort.reply;
+      if (reply && reply->status / 100 == 2) continue;
+      if (reply && (reply->status == 401 || reply->status == 403))
+        server.cancelled.abort_refusal = api.refusal_text(*reply);
+      co_return false;
+    }
+  }
+  co_return true;
+}
+
+}  // namespace speedmatrix::detail
