@@ -14,10 +14,11 @@ target_link_libraries(micro_benchmarks PRIVATE speedmatrix_build_settings benchm
 
 # The end-to-end benchmark's server and its yardstick. They use epoll.
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  find_package(OpenSSL REQUIRED)
   foreach(program token_server bare_reader)
     add_executable(${program} end_to_end/${program}.cpp)
     target_include_directories(${program} PRIVATE .)
-    target_link_libraries(${program} PRIVATE speedmatrix_build_settings)
+    target_link_libraries(${program} PRIVATE speedmatrix_build_settings OpenSSL::SSL)
   endforeach()
 endif()
 

@@ -1,26 +1,35 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds the benchmarks, runs them and prints the tables of docs/performance.md.
 #
-#   benchmarks/run.sh                                   about five minutes; leave the machine alone meanwhile
-#   benchmarks/run.sh --quick                           a few seconds, to show that they work
+#   benchmarks/run.sh                                   under ten minutes; leave the machine alone meanwhile
+#   benchmarks/run.sh PART...                           only those of `all_parts`, below
+#   benchmarks/run.sh --quick [PART...]                 some seconds and no peer, to show that they work
 #   benchmarks/run.sh --against REVISION                CPU an event, beside that of another commit
-#   benchmarks/run.sh --peers TOKENIZER PROGRAM...      other tools that you have installed, on the same server
+#   benchmarks/run.sh --peers TOKENIZER PROGRAM...      Python tools that you have installed, on the same server
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 # shellcheck source=cmake/prepare.sh
 source "$root/cmake/prepare.sh"
 
-case ${1-} in
-  "") seconds_each=0.1 ;;
-  --quick) seconds_each=0.001 ;;
-  --peers | --against) ;;
-  *)
-    echo "usage: $0 [--quick | --against REVISION | --peers TOKENIZER PROGRAM...]" >&2
-    exit 2
-    ;;
-esac
+all_parts=(bulk paced ttft memory start-up records traffic micro)
+parts=() quick=
+if [[ ${1-} != --peers && ${1-} != --against ]]; then
+  for word in "$@"; do
+    if [[ $word == --quick ]]; then
+      quick=yes
+    elif [[ $word != *" "* && " ${all_parts[*]} " == *" $word "* ]]; then
+      parts+=("$word")
+    else
+      echo "usage: $0 [--quick] [PART...] | --against REVISION | --peers TOKENIZER PROGRAM..." >&2
+      echo "'$word' is not one of the parts: ${all_parts[*]}" >&2
+      exit 2
+    fi
+  done
+  ((${#parts[@]})) || parts=("${all_parts[@]}")
+fi
 
-prepare_build libbenchmark-dev libgtest-dev libgmock-dev python3
+prepare_build libbenchmark-dev libgtest-dev libgmock-dev python3 openssl
+[[ $quick ]] || python3 -m pip --version &>/dev/null || install_missing python3-pip || true
 build_preset benchmark build/test speedmatrix_cli benchmarks
 
 bin=$root/build/test/bin
@@ -38,11 +47,16 @@ if [[ ${1-} == --against ]]; then
   exec python3 -m end_to_end.against "$bin" "$other/build/bin" "$commit"
 fi
 
-if [[ $(uname) == Linux ]]; then
-  python3 -m end_to_end.measure "$bin" "$@"
-else
-  echo "The end-to-end benchmark needs Linux." >&2
+end_to_end=()
+for part in "${parts[@]}"; do [[ $part == micro ]] || end_to_end+=("$part"); done
+if ((${#end_to_end[@]})) && [[ $(uname) != Linux ]]; then
+  echo "All parts but micro need Linux." >&2
+elif ((${#end_to_end[@]})); then
+  python3 -m end_to_end.measure "$bin" "${end_to_end[@]}" ${quick:+--quick}
 fi
-echo "Micro-benchmarks" >&2
-"$bin/micro_benchmarks" --benchmark_min_time="$seconds_each" --benchmark_format=json |
-  python3 "$root/benchmarks/micro/table.py"
+if [[ " ${parts[*]} " == *" micro "* ]]; then
+  echo "Micro-benchmarks" >&2
+  if [[ $quick ]]; then seconds_each=0.001; else seconds_each=0.1; fi
+  "$bin/micro_benchmarks" --benchmark_min_time="$seconds_each" --benchmark_format=json |
+    python3 "$root/benchmarks/micro/table.py"
+fi

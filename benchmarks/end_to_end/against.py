@@ -7,7 +7,7 @@ import statistics
 from pathlib import Path
 
 from . import rig
-from .measure import Load, run_speedmatrix
+from .clients import Load, run_speedmatrix
 
 ROUNDS = 9
 LOADS = {
@@ -25,7 +25,7 @@ def compare(name: str, ours: Path, theirs: Path) -> list[str]:
         for programs in (theirs, ours) if turn % 2 else (ours, theirs):  # Neither always goes first.
             costs[programs].append(run_speedmatrix(programs, LOADS[name]).cost.nanoseconds)
     ratios = [new / old for old, new in zip(costs[theirs], costs[ours], strict=True)]
-    return [name, *(f"{statistics.median(each):,.0f} ns" for each in costs.values()), rig.ratio_text(ratios)]
+    return [name, *(f"{statistics.median(each):,.0f} ns" for each in costs.values()), rig.range_text(ratios)]
 
 
 def main() -> None:

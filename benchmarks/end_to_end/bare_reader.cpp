@@ -1,7 +1,9 @@
 // The least that any client must do: keep the streams busy, and read their bytes. It parses nothing.
 //
-//   bare_reader PORT STREAMS PROMPT_TOKENS MAX_TOKENS     runs until it is killed
+//   bare_reader PORT STREAMS PROMPT_TOKENS MAX_TOKENS [--tls]     runs until it is killed
 
+#include <fcntl.h>
+#include <openssl/ssl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +12,7 @@
 #include <cstdint>
 #include <exception>
 #include <iostream>
+#include <memory>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -21,6 +24,8 @@
 
 namespace speedmatrix::benchmarks {
 namespace {
+
+constexpr std::size_t bytes_a_read = std::size_t{64} << 10U;
 
 std::string chat_request(std::size_t prompt_tokens, const std::string& max_tokens) {
   const std::string body = R"({"stream":true,"max_tokens":)" + max_tokens +
@@ -38,12 +43,63 @@ int connect_to(std::uint16_t port) {
   return socket;
 }
 
-void send_all(int socket, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const int sent = checked(static_cast<int>(::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL)), "send");
-    bytes.remove_prefix(static_cast<std::size_t>(sent));
+class plain_stream {
+ public:
+  explicit plain_stream(int socket) : socket_(socket) {}
+
+  void send(std::string_view bytes) const {
+    while (!bytes.empty()) {
+      const int sent = checked(static_cast<int>(::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL)), "send");
+      bytes.remove_prefix(static_cast<std::size_t>(sent));
+    }
   }
-}
+
+  void read(std::span<char> buffer, auto on_bytes) const {
+    const ssize_t size = ::recv(socket_, buffer.data(), buffer.size(), 0);
+    if (size <= 0) throw std::runtime_error("the server closed a connection");
+    on_bytes(std::string_view(buffer.data(), static_cast<std::size_t>(size)));
+  }
+
+ private:
+  int socket_;
+};
+
+/// OpenSSL reads ahead, so a record costs one call to the kernel at most.
+class decrypting_stream {
+ public:
+  explicit decrypting_stream(int socket) {
+    SSL_set_fd(ssl_.get(), socket);
+    SSL_set_read_ahead(ssl_.get(), 1);
+    SSL_set_default_read_buffer_len(ssl_.get(), bytes_a_read);
+    if (SSL_connect(ssl_.get()) != 1) throw std::runtime_error("the TLS handshake failed");
+    checked(::fcntl(socket, F_SETFL, O_NONBLOCK), "fcntl");
+  }
+
+  void send(std::string_view bytes) const {
+    for (std::size_t sent = 0; SSL_write_ex(ssl_.get(), bytes.data(), bytes.size(), &sent) != 1;)
+      expect(SSL_ERROR_WANT_WRITE);
+  }
+
+  void read(std::span<char> buffer, auto on_bytes) const {
+    do {
+      std::size_t size = 0;
+      if (SSL_read_ex(ssl_.get(), buffer.data(), buffer.size(), &size) != 1) return expect(SSL_ERROR_WANT_READ);
+      on_bytes(std::string_view(buffer.data(), size));
+    } while (SSL_has_pending(ssl_.get()) != 0);
+  }
+
+ private:
+  static SSL_CTX* settings() {
+    static SSL_CTX* const shared = SSL_CTX_new(TLS_client_method());
+    return shared;
+  }
+
+  void expect(int want) const {
+    if (SSL_get_error(ssl_.get(), 0) != want) throw std::runtime_error("the server closed a connection");
+  }
+
+  std::unique_ptr<SSL, void (*)(SSL*)> ssl_{SSL_new(settings()), SSL_free};
+};
 
 /// `tail` keeps a stream's last few bytes, because a read may end inside the last chunk.
 bool ends_reply(std::string& tail, std::string_view bytes) {
@@ -52,23 +108,28 @@ bool ends_reply(std::string& tail, std::string_view bytes) {
   return tail == last_chunk;
 }
 
-[[noreturn]] void read_streams(std::uint16_t port, std::size_t streams, const std::string& request) {
+template <class Stream>
+[[noreturn]] void read_streams(std::uint16_t port, std::size_t count, const std::string& request) {
   const int poller = checked(::epoll_create1(0), "epoll_create1");
-  std::vector<int> sockets(streams);
-  for (int& socket : sockets) watch(poller, EPOLL_CTL_ADD, socket = connect_to(port), EPOLLIN);
-  for (const int socket : sockets) send_all(socket, request);
+  std::vector<Stream> streams;
+  while (streams.size() < count) {
+    const int socket = connect_to(port);
+    epoll_event wanted{.events = EPOLLIN, .data = {.u64 = streams.size()}};
+    checked(::epoll_ctl(poller, EPOLL_CTL_ADD, socket, &wanted), "epoll_ctl");
+    streams.emplace_back(socket);
+  }
+  for (const Stream& stream : streams) stream.send(request);
 
-  std::vector<std::string> tails(static_cast<std::size_t>(sockets.back()) + 1);
-  std::vector<char> buffer(std::size_t{64} << 10U);
+  std::vector<std::string> tails(count);
+  std::vector<char> buffer(bytes_a_read);
   std::array<epoll_event, 128> ready{};
   while (true) {
-    const int count = ::epoll_wait(poller, ready.data(), ready.size(), -1);
-    for (const epoll_event& event : std::span(ready).first(static_cast<std::size_t>(std::max(count, 0)))) {
-      const int socket = event.data.fd;
-      const ssize_t size = ::recv(socket, buffer.data(), buffer.size(), 0);
-      if (size <= 0) throw std::runtime_error("the server closed a connection");
-      if (ends_reply(tails[static_cast<std::size_t>(socket)], {buffer.data(), static_cast<std::size_t>(size)}))
-        send_all(socket, request);
+    const int found = ::epoll_wait(poller, ready.data(), ready.size(), -1);
+    for (const epoll_event& event : std::span(ready).first(static_cast<std::size_t>(std::max(found, 0)))) {
+      const std::size_t number = event.data.u64;
+      streams[number].read(buffer, [&](std::string_view bytes) {
+        if (ends_reply(tails[number], bytes)) streams[number].send(request);
+      });
     }
   }
 }
@@ -78,10 +139,14 @@ bool ends_reply(std::string& tail, std::string_view bytes) {
 
 int main(int count, char** arguments) try {
   using namespace speedmatrix::benchmarks;
-  if (count != 5 || std::stoi(arguments[2]) < 1)
-    throw std::invalid_argument("usage: bare_reader PORT STREAMS PROMPT_TOKENS MAX_TOKENS");
-  read_streams(static_cast<std::uint16_t>(std::stoul(arguments[1])), std::stoul(arguments[2]),
-               chat_request(std::stoul(arguments[3]), arguments[4]));
+  const bool secure = count == 6 && std::string_view(arguments[5]) == "--tls";
+  if ((count != 5 && !secure) || std::stoi(arguments[2]) < 1)
+    throw std::invalid_argument("usage: bare_reader PORT STREAMS PROMPT_TOKENS MAX_TOKENS [--tls]");
+  const auto port = static_cast<std::uint16_t>(std::stoul(arguments[1]));
+  const std::size_t streams = std::stoul(arguments[2]);
+  const std::string request = chat_request(std::stoul(arguments[3]), arguments[4]);
+  if (secure) read_streams<decrypting_stream>(port, streams, request);
+  read_streams<plain_stream>(port, streams, request);
 } catch (const std::exception& failure) {
   std::cerr << "bare_reader: " << failure.what() << '\n';
   return 1;

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from . import rig
@@ -18,7 +16,7 @@ def measure_burst(programs: Path, requests: int) -> list[str]:
         files = ["--output", Path(folder, "result.json"), "--requests-output", lines]
         command = [programs / "speedmatrix", "run", "--url", server.url, *flags.split(), *files]
         began = time.monotonic()
-        with rig.pinned(rig.CLIENT_CORE, command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as client:
+        with rig.pinned(rig.CLIENT_CORE, command, **rig.SILENT) as client:
             peak = rig.await_peak_megabytes(client)
         seconds = time.monotonic() - began
         with lines.open("rb") as file:
@@ -35,7 +33,8 @@ def measure_burst(programs: Path, requests: int) -> list[str]:
     ]
 
 
-def print_records(programs: Path, counts: Sequence[int]) -> None:
+def print_records(programs: Path, quick: bool) -> None:
+    counts = [1000] if quick else [20_000, 200_000]
     rig.progress("Request records")
     head = ["Requests", "Whole run", "A request", "Peak RSS", "File"]
     rig.print_table("Request records", head, [measure_burst(programs, count) for count in counts])

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "event_shapes.hpp"
 #include "speedmatrix/core/detail/number_text.hpp"
@@ -29,6 +33,7 @@ class reply_text {
              R"(","created":1798166187,"model":"benchmarks/token-server","choices":[)";
   }
 
+  std::int64_t tokens() const { return order_.tokens; }
   bool done() const { return written_ == order_.tokens; }
 
   /// Appends the next token's chunk. The role comes with the first, and the reply's end with the last.
@@ -77,6 +82,25 @@ class reply_text {
   std::uint64_t seed_;
   std::string start_;
   std::int64_t written_{0};
+};
+
+/// Whole replies, written ahead so that bulk costs the server only its `send`. They take turns, so that a client can't
+/// learn one by heart.
+class reply_stock {
+ public:
+  std::shared_ptr<const std::string> take(const completion_order& order) {
+    const std::size_t number = taken_++ % replies_.size();
+    auto& [stocked_order, bytes] = replies_[number];
+    if (stocked_order == order) return bytes;
+    std::string whole(event_stream_head);
+    for (reply_text text(order, number); !text.done();) text.append_token(whole);
+    stocked_order = order;
+    return bytes = std::make_shared<const std::string>(std::move(whole));
+  }
+
+ private:
+  std::array<std::pair<completion_order, std::shared_ptr<const std::string>>, 3> replies_;
+  std::size_t taken_{0};
 };
 
 }  // namespace speedmatrix::benchmarks

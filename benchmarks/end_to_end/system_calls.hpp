@@ -40,6 +40,16 @@ inline void watch(int poller, int operation, int socket, std::uint32_t events) {
   checked(::epoll_ctl(poller, operation, socket, &wanted), "epoll_ctl");
 }
 
+/// How far the calendar is ahead of the monotonic clock. A pause between the readings would move a stamp by its length.
+inline nanoseconds calendar_lead() {
+  while (true) {
+    const time_point before = std::chrono::steady_clock::now();
+    const nanoseconds calendar = std::chrono::system_clock::now().time_since_epoch();
+    if (std::chrono::steady_clock::now() - before < std::chrono::microseconds(20))
+      return calendar - before.time_since_epoch();
+  }
+}
+
 struct stamped_read {
   ssize_t size{0};
   time_point arrived{};
@@ -58,8 +68,7 @@ inline stamped_read receive_stamped(int socket, std::span<char> buffer) {
   if (const cmsghdr* header = got.size > 0 ? CMSG_FIRSTHDR(&message) : nullptr) {
     timespec stamp{};
     std::memcpy(&stamp, CMSG_DATA(header), sizeof stamp);
-    const nanoseconds calendar_now = std::chrono::system_clock::now().time_since_epoch();
-    got.arrived -= calendar_now - std::chrono::seconds(stamp.tv_sec) - nanoseconds(stamp.tv_nsec);
+    got.arrived = time_point(std::chrono::seconds(stamp.tv_sec) + nanoseconds(stamp.tv_nsec) - calendar_lead());
   }
   return got;
 }

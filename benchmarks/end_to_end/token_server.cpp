@@ -3,7 +3,8 @@
 //   token_server                     bulk: each reply as fast as the client reads it
 //   token_server TTFT_MS STEP_MS     paced: a first token after TTFT_MS, and then one at each step of the engine
 //
-// It prints its port, and runs until it is killed. /totals and /history give the truth.
+// Either may begin with `--tls FILE`, where the file holds a key and its certificate. It prints its port, and runs
+// until it is killed. /totals and /history give the truth.
 
 #include <poll.h>
 #include <unistd.h>
@@ -27,6 +28,7 @@
 #include <vector>
 
 #include "end_to_end/reply_text.hpp"
+#include "end_to_end/server_tls.hpp"
 #include "end_to_end/server_truth.hpp"
 #include "end_to_end/system_calls.hpp"
 #include "speedmatrix/measure/detail/prompt_text.hpp"
@@ -57,25 +59,6 @@ completion_order read_order(const json& body) {
           .tokens = std::clamp<std::int64_t>(tokens, 1, 1 << 17)};
 }
 
-/// Whole replies, written ahead so that bulk costs the server only its `send`. They take turns, so that a client can't
-/// learn one by heart.
-class reply_stock {
- public:
-  std::shared_ptr<const std::string> take(const completion_order& order) {
-    const std::size_t number = taken_++ % replies_.size();
-    auto& [stocked_order, bytes] = replies_[number];
-    if (stocked_order == order) return bytes;
-    std::string whole(event_stream_head);
-    for (reply_text text(order, number); !text.done();) text.append_token(whole);
-    stocked_order = order;
-    return bytes = std::make_shared<const std::string>(std::move(whole));
-  }
-
- private:
-  std::array<std::pair<completion_order, std::shared_ptr<const std::string>>, 3> replies_;
-  std::size_t taken_{0};
-};
-
 struct connection {
   int socket{-1};  ///< -1 once it is closed.
   std::string_view unsent{};
@@ -86,6 +69,7 @@ struct connection {
   std::shared_ptr<const std::string> stock_bytes{};
   std::optional<reply_text> paced{};
   detail::request_decoder requests{};
+  std::unique_ptr<server_tls::session> tls{};
 };
 
 /// When a paced stream's next token is due.
@@ -98,7 +82,7 @@ struct turn {
 
 class token_server {
  public:
-  explicit token_server(std::optional<pace> pacing) : pace_(pacing) {
+  token_server(std::optional<pace> pacing, const server_tls* tls) : pace_(pacing), tls_(tls) {
     const sockaddr_in any_port = loopback_address(0);
     checked(::bind(listener_, reinterpret_cast<const sockaddr*>(&any_port), sizeof any_port), "bind");
     checked(::listen(listener_, 65535), "listen");
@@ -155,6 +139,7 @@ class token_server {
       if (index >= connections_.size()) connections_.resize(index + 1);
       connections_[index] = std::make_shared<connection>();
       connections_[index]->socket = socket;
+      if (tls_ != nullptr) connections_[index]->tls = std::make_unique<server_tls::session>(*tls_, socket);
     }
     if (errno == EMFILE) checked(-1, "accept");
   }
@@ -169,6 +154,11 @@ class token_server {
     if (size < 0 && errno == EAGAIN) return;
     if (size <= 0 || client->streaming || !client->unsent.empty()) return close(*client);  // No client pipelines.
     std::string_view bytes(buffer_.data(), static_cast<std::size_t>(size));
+    if (client->tls) {
+      if (!client->tls->decrypt(bytes, plain_)) return close(*client);
+      bytes = plain_;
+    }
+    if (bytes.empty()) return;
     const auto request = client->requests.feed(bytes);
     if (!request) return close(*client);
     if (*request) answer(client, **request, at);
@@ -198,7 +188,7 @@ class token_server {
     const json body = detail::parse_json(request).value_or(json());
     const completion_order order = read_order(body);
     if (json_at(body, "stream") != true) return reply(*client, reply_text(order, ++replies_).whole_json());
-    truth_.on_request(at);
+    truth_.on_request(at, order.tokens);
     client->streaming = true;
     if (pace_) {
       client->paced.emplace(order, ++replies_);
@@ -213,10 +203,10 @@ class token_server {
     while (!prefilling_.empty() && prefilling_.front().due <= now()) {
       turn first = std::move(prefilling_.front());
       prefilling_.pop_front();
+      if (first.stream->socket < 0) continue;
       const time_point at = now();
-      truth_.on_first_token(at - first.due + pace_->ttft);
-      // Like a batching engine, it steps all streams together, whenever their requests came.
-      take_turn(std::move(first), at - at.time_since_epoch() % pace_->step + pace_->step);
+      truth_.on_first_token(at - first.due + pace_->ttft, first.stream->paced->tokens());
+      take_turn(std::move(first), at + pace_->step);  // No engine has a second token sooner than a step later.
     }
   }
 
@@ -227,7 +217,8 @@ class token_server {
       decoding_.pop();
       // It makes up for a hiccup, but builds no debt when it has more streams than it can pace.
       const time_point due = next.due + pace_->step * (at - next.due > std::chrono::milliseconds(200) ? 20 : 1);
-      take_turn(std::move(next), due);
+      // Like a batching engine, it steps all streams together, whenever their requests came.
+      take_turn(std::move(next), due - due.time_since_epoch() % pace_->step);
     }
   }
 
@@ -253,8 +244,9 @@ class token_server {
   void flush(connection& client) {
     if (client.socket < 0 || client.unsent.empty()) return;
     const auto size = static_cast<std::int64_t>(client.unsent.size());
+    const std::string_view piece = client.unsent.substr(0, bytes_a_send);
     const ssize_t sent =
-        ::send(client.socket, client.unsent.data(), std::min(client.unsent.size(), bytes_a_send), MSG_NOSIGNAL);
+        client.tls ? client.tls->send(piece) : ::send(client.socket, piece.data(), piece.size(), MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN) return close(client);
     if (sent > 0) {
       const std::int64_t tokens = client.unsent_tokens * sent / size;  // Exact by the end.
@@ -269,12 +261,14 @@ class token_server {
   }
 
   std::optional<pace> pace_;
+  const server_tls* tls_;
   int poller_{checked(::epoll_create1(0), "epoll_create1")};
   int listener_{checked(::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), "socket")};
   std::vector<std::shared_ptr<connection>> connections_;  ///< By socket.
   std::deque<turn> prefilling_;
   std::priority_queue<turn> decoding_;
   std::vector<char> buffer_ = std::vector<char>(std::size_t{64} << 10U);
+  std::string plain_;
   reply_stock stock_;
   server_truth truth_;
   std::uint64_t replies_{0};
@@ -283,7 +277,7 @@ class token_server {
 std::optional<pace> read_pace(std::span<char*> arguments) {
   if (arguments.empty()) return std::nullopt;
   if (arguments.size() != 2 || std::stoi(arguments[1]) < 1)
-    throw std::invalid_argument("usage: token_server [TTFT_MS STEP_MS]");
+    throw std::invalid_argument("usage: token_server [--tls FILE] [TTFT_MS STEP_MS]");
   return pace{std::chrono::milliseconds(std::stoi(arguments[0])), std::chrono::milliseconds(std::stoi(arguments[1]))};
 }
 
@@ -292,7 +286,9 @@ std::optional<pace> read_pace(std::span<char*> arguments) {
 
 int main(int count, char** arguments) try {
   using namespace speedmatrix::benchmarks;
-  token_server server(read_pace({arguments + 1, arguments + count}));
+  const bool secure = count > 2 && std::string_view(arguments[1]) == "--tls";
+  const auto tls = secure ? std::make_unique<server_tls>(arguments[2]) : nullptr;
+  token_server server(read_pace({arguments + (secure ? 3 : 1), arguments + count}), tls.get());
   std::cout << server.port() << '\n' << std::flush;
   server.run();
 } catch (const std::exception& failure) {

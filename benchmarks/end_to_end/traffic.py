@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import argparse
 import json
 import math
-import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from . import rig
 
 BLOCKS = 28
 REPLY_TOKENS = 2000
-SILENT: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 def mooncake_lines(requests: int) -> Iterator[str]:
@@ -41,7 +36,7 @@ def measure_start(programs: Path, trace: Path) -> tuple[float, float]:
         flags: list[object] = ["--trace", trace, "--skip-prefill", "--output", Path(folder, "result.json")]
         began = time.monotonic()
         with rig.pinned(
-            rig.CLIENT_CORE, [programs / "speedmatrix", "run", "--url", server.url, *flags], **SILENT
+            rig.CLIENT_CORE, [programs / "speedmatrix", "run", "--url", server.url, *flags], **rig.SILENT
         ) as client:
             while server.get("/totals")["tokens"] < REPLY_TOKENS:
                 if client.poll() is not None:
@@ -51,17 +46,15 @@ def measure_start(programs: Path, trace: Path) -> tuple[float, float]:
 
 
 def start_rows(
-    programs: Path, name: str, lines: Callable[[int], Iterator[str]], counts: Sequence[int], rounds: int
+    programs: Path, name: str, lines: Callable[[int], Iterator[str]], counts: Sequence[int]
 ) -> Iterator[list[str]]:
     for requests in counts:
         with tempfile.TemporaryDirectory() as folder:
             trace = Path(folder, "trace")
             with trace.open("w", encoding="utf-8") as file:
                 file.writelines(lines(requests))
-            starts = [measure_start(programs, trace) for _ in range(rounds)]
+            seconds, peak = measure_start(programs, trace)
             size = trace.stat().st_size / 1e6
-        seconds = statistics.median(start[0] for start in starts)
-        peak = max(start[1] for start in starts)
         yield [name, f"{requests:,}", f"{size:.0f} MB", f"{seconds:.2f} s", f"{peak:.0f} MB"]
 
 
@@ -71,7 +64,7 @@ def measure_punctuality(programs: Path, rate: int, seconds: float) -> list[str]:
         lines = Path(folder, "requests.jsonl")
         files: list[object] = ["--skip-prefill", "--output", Path(folder, "result.json"), "--requests-output", lines]
         command = [programs / "speedmatrix", "run", "--url", server.url, *flags.split(), *files]
-        with rig.pinned(rig.CLIENT_CORE, command, **SILENT) as client:
+        with rig.pinned(rig.CLIENT_CORE, command, **rig.SILENT) as client:
             client.wait()
         records = [json.loads(line) for line in lines.read_text(encoding="utf-8").splitlines()]
     late_ms = sorted(
@@ -87,22 +80,13 @@ def measure_punctuality(programs: Path, rate: int, seconds: float) -> list[str]:
 
 
 def print_traffic(programs: Path, quick: bool) -> None:
-    counts, rounds = ([1000], 1) if quick else ([100_000, 1_000_000], 3)
+    counts = [1000] if quick else [100_000, 1_000_000]
     rig.progress("Large traces")
     rows = [
-        *start_rows(programs, "Mooncake", mooncake_lines, counts, rounds),
-        *start_rows(programs, "Azure", azure_lines, counts, rounds),
+        *start_rows(programs, "Mooncake", mooncake_lines, counts),
+        *start_rows(programs, "Azure", azure_lines, counts),
     ]
     rig.print_table("Large traces", ["Format", "Requests", "File", "Start", "Peak RSS"], rows)
     rig.progress("Punctual arrivals")
-    rows = [measure_punctuality(programs, 1000, 0.5 if quick else 10) for _ in range(rounds)]
+    rows = [measure_punctuality(programs, 1000, seconds) for seconds in ([0.5] if quick else [3, 3, 3])]
     rig.print_table("Punctual arrivals", ["Requests", "Within 2 ms", "Median", "p99", "Latest"], rows)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the build's bin folder")
-    parser.add_argument("--quick", action="store_true", help="a few seconds, to show that it works")
-    arguments = parser.parse_args()
-    print(rig.machine(), end="\n\n")
-    print_traffic(arguments.programs, arguments.quick)

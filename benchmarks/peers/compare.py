@@ -1,4 +1,4 @@
-"""Gives speedmatrix and the peers that you have installed the same work on the same server. Prints Markdown."""
+"""Gives speedmatrix and the Python tools that you have installed the same work. Prints Markdown."""
 
 from __future__ import annotations
 
@@ -18,20 +18,11 @@ from pathlib import Path
 
 from end_to_end import rig
 
-from .tools import PEERS, SPEEDMATRIX, Tool, Work
+from .tools import ENVIRONMENT, PEERS, SPEEDMATRIX, Tool, Work
 
 BULK = Work(streams=16, tokens=4096, rounds=4, paced=False)
 PACED = [Work(streams, tokens=500, rounds=2, paced=True) for streams in (32, 512)]
 TIME_LIMIT = 600
-# No download and no telemetry, and none of the user's proxies, keys or settings.
-ENVIRONMENT = {
-    "PATH": os.environ["PATH"],
-    "HF_HUB_OFFLINE": "1",
-    "HF_DATASETS_OFFLINE": "1",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "VLLM_NO_USAGE_STATS": "1",
-    "DO_NOT_TRACK": "1",
-}
 
 
 @dataclasses.dataclass(frozen=True)

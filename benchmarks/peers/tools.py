@@ -1,13 +1,23 @@
-"""How each tool is asked for the same work, and where it writes its figures. Each is set up for one core."""
+"""How each Python tool is asked for the same work, and where it writes its figures. Each is set up for one core."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 PROMPT_TOKENS = 1024
 RESULT = "result.json"
+# No download and no telemetry, and none of the user's proxies, keys or settings.
+ENVIRONMENT = {
+    "PATH": os.environ["PATH"],
+    "HF_HUB_OFFLINE": "1",
+    "HF_DATASETS_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "VLLM_NO_USAGE_STATS": "1",
+    "DO_NOT_TRACK": "1",
+}
 
 
 @dataclass(frozen=True)
