@@ -1,5 +1,6 @@
 #include "frontend/cli/run_flags.hpp"
 
+#include <algorithm>
 #include <cstddef>
 #include <string_view>
 #include <utility>
@@ -38,6 +39,20 @@ flag_setter adds_header(std::vector<http_header>& headers) {
   };
 }
 
+/// The first URL takes the place of --url. No error repeats one, as it may hold a password.
+flag_setter adds_replicas(run_request& request) {
+  return [&request](std::string_view list) -> result<void> {
+    for (std::size_t start = 0, entry = 1; start <= list.size(); ++entry) {
+      const std::size_t end = std::min(list.find(',', start), list.size());
+      const std::string_view url = detail::trimmed(list.substr(start, end - start));
+      if (url.empty()) return usage_error("entry " + std::to_string(entry) + " is empty; write it as URL,URL");
+      (request.server.url.empty() ? request.server.url : request.replica_urls.emplace_back()) = url;
+      start = end + 1;
+    }
+    return {};
+  };
+}
+
 flag_group server_group(run_flags& flags) {
   run_request& request = flags.request;
   return {help_section::server,
@@ -65,7 +80,11 @@ flag_group output_group(run_request& request) {
 flag_group connection_group(run_flags& flags) {
   server_options& server = flags.request.server;
   return {help_section::connection,
-          {{"--host", "HOST", "In place of --url (localhost)", into(flags.host)},
+          {{"--replicas", "URL,URL", "In place of --url: several servers of one model", adds_replicas(flags.request),
+            flag_rules{.excludes = "--url --host --port --simulate --profile",
+                       .why = "it names all the servers",
+                       .repeatable = true}},
+           {"--host", "HOST", "In place of --url (localhost)", into(flags.host)},
            {"--port", "N", "In place of --url (5000)", number_into(flags.port, 1, 65'535, "a port from 1 to 65535")},
            {"--api-key-file", "FILE", "Read the key from a file; - is standard input", into(flags.api_key_file)},
            {"--header", "'NAME: VALUE'", "Send with each request; may be repeated", adds_header(server.headers),

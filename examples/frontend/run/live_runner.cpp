@@ -1,5 +1,8 @@
+#include <algorithm>
 #include <asio/io_context.hpp>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "frontend/host/host_info.hpp"
 #include "frontend/run/transport_runner.hpp"
@@ -11,15 +14,21 @@ namespace {
 
 class live_runner final : public transport_runner {
  public:
-  result<void> open(const server_options& options) {
+  result<void> add(const server_options& options) {
     auto made = make_live_transport(io_.get_executor(), options);
     if (!made) return made.error();
-    server_ = std::move(*made);
-    address_ = detail::parse_url(options.url).value();
+    servers_.push_back(std::move(*made));
+    addresses_.push_back(detail::parse_url(options.url).value());
     return {};
   }
 
-  transport& server() override { return *server_; }
+  transport& server() override { return *servers_.front(); }
+
+  std::vector<transport*> replicas() override {
+    std::vector<transport*> others;
+    for (std::size_t i = 1; i < servers_.size(); ++i) others.push_back(servers_[i].get());
+    return others;
+  }
 
   void run() override {
     io_.restart();
@@ -29,20 +38,29 @@ class live_runner final : public transport_runner {
   void finish() override { io_.stop(); }
 
   std::optional<int> local_port() const override {
-    return address_.is_loopback() || is_this_host(address_.host) ? std::optional<int>(address_.port) : std::nullopt;
+    const auto is_local = [](const detail::url& address) {
+      return address.is_loopback() || is_this_host(address.host);
+    };
+    return std::ranges::all_of(addresses_, is_local) ? std::optional<int>(addresses_.front().port) : std::nullopt;
   }
 
  private:
   asio::io_context io_{1};  // One thread runs it.
-  std::unique_ptr<transport> server_;
-  detail::url address_;
+  std::vector<std::unique_ptr<transport>> servers_;
+  std::vector<detail::url> addresses_;
 };
 
 }  // namespace
 
-result<std::unique_ptr<transport_runner>> make_live_runner(const server_options& options) {
+result<std::unique_ptr<transport_runner>> make_live_runner(const std::vector<server_options>& servers) {
   auto runner = std::make_unique<live_runner>();
-  if (const result<void> opened = runner->open(options); !opened) return opened.error();
+  for (std::size_t i = 0; i < servers.size(); ++i) {
+    const result<void> added = runner->add(servers[i]);
+    if (added) continue;
+    // A mistyped URL is not quoted, because any part of it may be a password.
+    const std::string place = servers.size() > 1 ? "--replicas, entry " + std::to_string(i + 1) + ": " : "";
+    return error{added.error().kind, place + added.error().message};
+  }
   return std::unique_ptr<transport_runner>(std::move(runner));
 }
 

@@ -27,7 +27,8 @@ struct detection_options {
 
 /// Everything that one `run` is asked to do.
 struct run_request {
-  server_options server{};  ///< Without a URL, `profile` is simulated on virtual time.
+  server_options server{};                  ///< Without a URL, `profile` is simulated on virtual time.
+  std::vector<std::string> replica_urls{};  ///< More servers, which are reached as that one is.
   std::string profile{"lfm"};
   plan settings{};
   bool dry_run{false};

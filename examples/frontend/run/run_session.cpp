@@ -236,17 +236,25 @@ class run_session {
   std::optional<error> setup_error_;  ///< Why we stopped the sweep before any load.
 };
 
+std::vector<server_options> all_servers(const run_request& request) {
+  std::vector<server_options> servers{request.server};
+  for (const std::string& url : request.replica_urls) servers.emplace_back(request.server).url = url;
+  return servers;
+}
+
 }  // namespace
 
 result<int> perform_run(run_request request, const run_hooks& hooks) {
   const auto runner =
-      request.server.url.empty() ? make_simulated_runner(request.profile) : make_live_runner(request.server);
+      request.server.url.empty() ? make_simulated_runner(request.profile) : make_live_runner(all_servers(request));
   if (!runner) return runner.error();
   if (request.hardware.type.empty()) request.hardware.type = (*runner)->simulated_hardware();
   result<int> status = run_session(std::move(request), hooks, **runner).run();
   if (status) return status;
   const std::string hint = status.error().kind == error_kind::unreachable ? proxy_hint() : "";
-  return error{status.error().kind, (*runner)->server().redact(status.error().message) + hint};
+  std::string message = (*runner)->server().redact(status.error().message);
+  for (const transport* replica : (*runner)->replicas()) message = replica->redact(std::move(message));
+  return error{status.error().kind, message + hint};
 }
 
 }  // namespace speedmatrix::frontend

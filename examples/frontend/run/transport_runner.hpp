@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/core/transport.hpp"
@@ -20,19 +21,22 @@ class transport_runner {
 
   virtual transport& server() = 0;
 
+  /// The servers beside that one.
+  virtual std::vector<transport*> replicas() { return {}; }
+
   /// Runs callbacks until one of them calls `finish`. It may be called again.
   virtual void run() = 0;
   virtual void finish() {}
 
-  /// The server's port, if its address is one of this host's.
+  /// The first server's port, if every server's address is one of this host's.
   virtual std::optional<int> local_port() const { return std::nullopt; }
 
   /// What a report says in place of the hardware's type, if the server is simulated.
   virtual std::string simulated_hardware() const { return {}; }
 };
 
-/// Checks the address, and connects to nothing yet.
-result<std::unique_ptr<transport_runner>> make_live_runner(const server_options& options);
+/// Checks the addresses, and connects to nothing yet.
+result<std::unique_ptr<transport_runner>> make_live_runner(const std::vector<server_options>& servers);
 
 result<std::unique_ptr<transport_runner>> make_simulated_runner(const std::string& profile);
 
