@@ -1,11 +1,11 @@
-// Replaces operator new for the micro-benchmarks, which run on one thread.
+// Replaces operator new for the micro-benchmarks. Each thread counts its own calls.
 #include "micro/allocation_counter.hpp"
 
 #include <cstdlib>
 #include <new>
 
 namespace {
-std::uint64_t calls = 0;
+thread_local std::uint64_t calls = 0;
 }  // namespace
 
 std::uint64_t speedmatrix::benchmarks::allocations() { return calls; }

@@ -11,7 +11,7 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 # shellcheck source=cmake/prepare.sh
 source "$root/cmake/prepare.sh"
 
-all_parts=(bulk paced ttft memory start-up records traffic micro)
+all_parts=(bulk paced ttft workers memory start-up records traffic micro)
 parts=() quick=
 if [[ ${1-} != --peers && ${1-} != --against ]]; then
   for word in "$@"; do
@@ -57,6 +57,6 @@ fi
 if [[ " ${parts[*]} " == *" micro "* ]]; then
   echo "Micro-benchmarks" >&2
   if [[ $quick ]]; then seconds_each=0.001; else seconds_each=0.1; fi
-  "$bin/micro_benchmarks" --benchmark_min_time="$seconds_each" --benchmark_format=json |
+  "$bin/micro_benchmarks" --benchmark_min_time="$seconds_each" --benchmark_format=json --benchmark_filter=-^workers/ |
     python3 "$root/benchmarks/micro/table.py"
 fi

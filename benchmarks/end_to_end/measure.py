@@ -16,9 +16,11 @@ from .speed import measure_bulk, measure_paced
 from .targets import Target, print_targets
 from .traffic import print_traffic
 from .ttft import measure_ttft
+from .workers import measure_workers
 
 WITH_PEERS = {"bulk": measure_bulk, "paced": measure_paced, "ttft": measure_ttft}
 ALONE: dict[str, Callable[[Path, bool], Sequence[Target] | None]] = {
+    "workers": measure_workers,
     "memory": print_memory,
     "start-up": print_start_up,
     "records": print_records,
