@@ -59,6 +59,11 @@ TEST(ErrorBudgetFile, LosesNoValueOnTheWayInAndOut) {
   expect_within(nlohmann::json::parse(text), nlohmann::json::parse(write_result(measured)));
 }
 
+TEST(WorkersFile, LosesNoValueOnTheWayInAndOut) {
+  const std::string text = data_text("workers.json");
+  expect_within(nlohmann::json::parse(text), nlohmann::json::parse(write_result(read_result(text).value())));
+}
+
 TEST(RepeatsFile, LosesNoValueOnTheWayInAndOut) {
   const std::string text = data_text("repeats.json");
   const sweep_result measured = read_result(text).value();

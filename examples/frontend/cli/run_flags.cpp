@@ -180,7 +180,9 @@ flag_group facts_group(run_request& request) {
 flag_group host_group(run_request& request) {
   detection_options& detection = request.detection;
   return {"This host",
-          {{"--server-location", "local|remote", "Whether the server runs here (by its address)",
+          {{"--workers", "N", "Threads to measure on, where one is the limit (1)",
+            number_into(request.workers, 1, 256, "a number of threads from 1 to 256")},
+           {"--server-location", "local|remote", "Whether the server runs here (by its address)",
             one_of<std::optional<bool>>(detection.server_is_local, {{"local", true}, {"remote", false}})},
            {"--gpu-ids", "LIST", "The server's GPUs (those that hold a model)", into(detection.gpu_ids, parse_gpu_ids)},
            {"--no-hw-monitor", "", "Don't sample power with nvidia-smi", sets(detection.monitor_gpus, false)},

@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <asio/io_context.hpp>
+#include <deque>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "frontend/host/host_info.hpp"
 #include "frontend/run/transport_runner.hpp"
+#include "frontend/run/worker_thread.hpp"
 #include "speedmatrix/net/detail/url.hpp"
 #include "speedmatrix/net/live_transport.hpp"
 
@@ -14,11 +16,18 @@ namespace {
 
 class live_runner final : public transport_runner {
  public:
+  explicit live_runner(int workers) {
+    while (std::ssize(threads_) + 1 < workers) threads_.emplace_back(io_);
+  }
+
   result<void> add(const server_options& options) {
     auto made = make_live_transport(io_.get_executor(), options);
     if (!made) return made.error();
     servers_.push_back(std::move(*made));
     addresses_.push_back(detail::parse_url(options.url).value());
+    for (worker_thread& thread : threads_) {
+      if (result<void> added = thread.add(options); !added) return added;
+    }
     return {};
   }
 
@@ -28,6 +37,12 @@ class live_runner final : public transport_runner {
     std::vector<transport*> others;
     for (std::size_t i = 1; i < servers_.size(); ++i) others.push_back(servers_[i].get());
     return others;
+  }
+
+  std::vector<std::vector<transport*>> workers() override {
+    std::vector<std::vector<transport*>> links(threads_.size());
+    std::ranges::transform(threads_, links.begin(), &worker_thread::links);
+    return links;
   }
 
   void run() override {
@@ -48,12 +63,13 @@ class live_runner final : public transport_runner {
   asio::io_context io_{1};  // One thread runs it.
   std::vector<std::unique_ptr<transport>> servers_;
   std::vector<detail::url> addresses_;
+  std::deque<worker_thread> threads_;  ///< Beside this one.
 };
 
 }  // namespace
 
-result<std::unique_ptr<transport_runner>> make_live_runner(const std::vector<server_options>& servers) {
-  auto runner = std::make_unique<live_runner>();
+result<std::unique_ptr<transport_runner>> make_live_runner(const std::vector<server_options>& servers, int workers) {
+  auto runner = std::make_unique<live_runner>(workers);
   for (std::size_t i = 0; i < servers.size(); ++i) {
     const result<void> added = runner->add(servers[i]);
     if (added) continue;

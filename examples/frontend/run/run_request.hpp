@@ -29,6 +29,7 @@ struct detection_options {
 struct run_request {
   server_options server{};                  ///< Without a URL, `profile` is simulated on virtual time.
   std::vector<std::string> replica_urls{};  ///< More servers, which are reached as that one is.
+  int workers{1};
   std::string profile{"lfm"};
   plan settings{};
   bool dry_run{false};

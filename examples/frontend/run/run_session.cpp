@@ -8,6 +8,7 @@
 #include <ctime>
 #include <functional>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "frontend/cli/command_line.hpp"
@@ -104,6 +105,10 @@ class run_session {
     const result<void> recordable = request_.dry_run ? result<void>() : requests_.check(earlier->has_value());
     if (!recordable) return recordable.error();
     if (request_.output.resume && !*earlier) request_.notices.emplace_back("there is nothing to resume yet");
+    if (const unsigned cores = std::thread::hardware_concurrency();
+        !request_.server.url.empty() && cores > 0 && std::cmp_greater(request_.workers, cores))
+      request_.notices.push_back("--workers is above the " + detail::counted(cores, "core") +
+                                 " here, so some will wait");
     for (const std::string& notice : request_.notices) observer_.on_note(notice);
     if (const result<void> ready = detect_model_and_hardware(); !ready) return ready.error();
 
@@ -161,7 +166,8 @@ class run_session {
 
   result<void> prepare(const sweep_result& planned) {
     const bool uses_sockets = !request_.server.url.empty();
-    result<void> ready = uses_sockets ? reserve_connections(connections_needed(planned)) : result<void>();
+    const int for_workers = (request_.workers - 1) * (3 + 2 * static_cast<int>(request_.replica_urls.size() + 1));
+    result<void> ready = uses_sockets ? reserve_connections(connections_needed(planned) + for_workers) : result<void>();
     if (ready && (!request_.output.path.empty() || !planned.simulated || request_.format == "json"))
       ready = check_result_size(planned);
     if (!ready) return ready;
@@ -245,8 +251,8 @@ std::vector<server_options> all_servers(const run_request& request) {
 }  // namespace
 
 result<int> perform_run(run_request request, const run_hooks& hooks) {
-  const auto runner =
-      request.server.url.empty() ? make_simulated_runner(request.profile) : make_live_runner(all_servers(request));
+  const auto runner = request.server.url.empty() ? make_simulated_runner(request.profile, request.workers)
+                                                 : make_live_runner(all_servers(request), request.workers);
   if (!runner) return runner.error();
   if (request.hardware.type.empty()) request.hardware.type = (*runner)->simulated_hardware();
   result<int> status = run_session(std::move(request), hooks, **runner).run();

@@ -47,6 +47,7 @@ class single_get final : public reply_handler {
 result<sweep_result> sweep_driver::run(plan settings, sweep_options options) {
   transport& server = runner_.server();
   options.replicas = runner_.replicas();
+  options.workers = runner_.workers();
   sweep running(server, std::move(settings), std::move(options));
   stop_ = [&running] { running.stop(); };
 

@@ -24,6 +24,9 @@ class transport_runner {
   /// The servers beside that one.
   virtual std::vector<transport*> replicas() { return {}; }
 
+  /// For `sweep_options::workers`.
+  virtual std::vector<std::vector<transport*>> workers() = 0;
+
   /// Runs callbacks until one of them calls `finish`. It may be called again.
   virtual void run() = 0;
   virtual void finish() {}
@@ -36,8 +39,8 @@ class transport_runner {
 };
 
 /// Checks the addresses, and connects to nothing yet.
-result<std::unique_ptr<transport_runner>> make_live_runner(const std::vector<server_options>& servers);
+result<std::unique_ptr<transport_runner>> make_live_runner(const std::vector<server_options>& servers, int workers);
 
-result<std::unique_ptr<transport_runner>> make_simulated_runner(const std::string& profile);
+result<std::unique_ptr<transport_runner>> make_simulated_runner(const std::string& profile, int workers);
 
 }  // namespace speedmatrix::frontend

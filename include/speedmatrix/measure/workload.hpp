@@ -65,7 +65,8 @@ class load_control {
 /// The traffic of one cell: which requests go when, and where the window lies. The sweep does the rest: streams,
 /// prompts, time limits, counting and figures.
 ///
-/// Its calls come on the sweep's thread while timestamps are being taken, so each must return at once.
+/// Its calls come one at a time, on the thread of any of the sweep's workers. They hold up the measuring, so each must
+/// return at once.
 class workload {
  public:
   explicit workload(load_shape shape) : shape_(shape) {}
