@@ -12,7 +12,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   for (std::string_view rest = as_text(data, size); !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-    if (line.empty()) decoder.reset();
     const std::vector<char> exact(line.begin(), line.end());  // A read past its end is then seen.
     require(agrees_with_reference(decoder, {exact.data(), exact.size()}));
   }

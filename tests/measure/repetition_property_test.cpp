@@ -44,7 +44,7 @@ std::string nearly_looping(detail::random_source& random, const alphabet& letter
 bool expect_agreement(std::string_view text, const repetition_options& rule, detail::random_source& random) {
   const auto expected = test_support::naive_repetition(text, rule);
   repetition_detector detector(rule);
-  for (const std::size_t longest_piece : {std::size_t{1}, std::size_t{9}, text.size()}) {
+  for (const std::size_t longest_piece : {std::size_t{1}, std::size_t{20}, text.size()}) {
     detector.reset();
     for (std::size_t at = 0; at < text.size();) {
       const std::string_view piece = text.substr(at, 1 + random.below(longest_piece));

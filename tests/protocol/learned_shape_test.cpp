@@ -17,15 +17,14 @@ using benchmarks::token_event_json;
 using detail::learned_shape;
 using wire_checks::agrees_with_reference;
 
-TEST(learned_shape, a_stream_settles_on_the_fast_path_and_a_new_reply_costs_one_adaptation) {
+TEST(learned_shape, a_stream_settles_on_the_fast_path_and_so_do_new_replies) {
   std::vector<char> scratch(learned_shape::max_event_bytes);
   for (const auto server : benchmarks::server_shapes) {
     auto shape = learned_shape::learn(token_event_json(server, 1), scratch.data());
     ASSERT_TRUE(shape);
     const auto misses = [&](std::uint64_t reply) {
       int count = 0;
-      shape->start_reply();
-      for (std::uint64_t token = 1; token <= 300; ++token) {
+      for (std::uint64_t token = 1; token <= 120; ++token) {
         const std::string event = token_event_json(server, token, reply);
         if (shape->match(event, scratch.data())) continue;
         EXPECT_TRUE(shape->adapt(event, scratch.data())) << event;
@@ -33,8 +32,9 @@ TEST(learned_shape, a_stream_settles_on_the_fast_path_and_a_new_reply_costs_one_
       }
       return count;
     };
-    EXPECT_LE(misses(0), 4);
-    for (std::uint64_t reply = 1; reply <= 3; ++reply) EXPECT_EQ(misses(reply), 1);
+    EXPECT_LE(misses(0), 12);
+    for (std::uint64_t reply = 1; reply <= 8; ++reply) EXPECT_LE(misses(reply), 3);
+    EXPECT_EQ(misses(9), 0);
   }
 }
 
@@ -53,12 +53,21 @@ void expect_agreement(const std::vector<std::string>& events) {
 TEST(learned_shape, an_error_cannot_hide_in_a_known_shape) {
   expect_agreement({R"({"object":"a","message":"x"})", R"({"object":"b","message":"x"})",
                     R"({"object":"c","message":"x"})", R"({"object":"error","message":"x"})"});
-  expect_agreement({R"({"error":""})", R"({"error":""})", R"({"error":"x"})"});
+  expect_agreement({R"({"error":"","id":1})", R"({"error":"","id":1})", R"({"error":"x","id":1})"});
 }
 
 TEST(learned_shape, repeated_and_escaped_keys_mean_what_they_do_to_the_reference) {
   expect_agreement({R"({"choices":[{"text":"a","te\u0078t":"a"}]})", R"({"choices":[{"text":"b","te\u0078t":"c"}]})"});
   expect_agreement({R"({"choices":[{"text":"a"}],"choices":[]})", R"({"choices":[{"text":"b"}],"choices":[]})"});
+}
+
+TEST(learned_shape, more_shapes_than_are_kept_may_take_turns) {
+  std::vector<std::string> events;
+  for (int turn = 0; turn < 60; ++turn) {
+    const std::string key = std::to_string(turn * turn % 23);
+    events.push_back(R"({"choices":[{"text":")" + std::to_string(turn) + R"("}],")" + key + R"(":0})");
+  }
+  expect_agreement(events);
 }
 
 TEST(learned_shape, a_failed_match_leaves_no_count_behind) {
@@ -71,7 +80,8 @@ TEST(learned_shape, every_kind_of_value_in_a_hole_agrees_with_the_reference) {
     return R"({"choices":[{"text":")" + text + R"("}],"usage":{"completion_tokens":)" + count + R"(},"t":)" + number +
            '}';
   };
-  std::vector<std::string> events{event("a", "1", "1"), event("b", "2", "2"), event("c", "3", "3")};
+  std::vector<std::string> events;
+  for (char digit = '0'; digit <= '9'; ++digit) events.push_back(event("a", {digit}, {digit}));
   for (const char* number :
        {"",    "0",    "-0",   "00",    "01",    "-",  "1.",  ".5", "1.50",       "1e",
         "1e5", "1E+5", "1e-5", "1e+-5", "1e400", "+1", "0x1", "1 ", "1234567890", "1234567.12345678901234567"}) {
@@ -100,7 +110,6 @@ TEST(learned_shape, mutated_streams_agree_with_the_reference) {
   for (const auto server : benchmarks::server_shapes) {
     token_decoder decoder;
     for (std::uint64_t token = 1; token <= 500; ++token) {
-      if (random.below(50) == 0) decoder.reset();
       std::string event = token_event_json(server, token, token / 40);
       if (random.below(3) != 0) event = mutated(event, random);
       ASSERT_TRUE(agrees_with_reference(decoder, event)) << event;

@@ -27,23 +27,19 @@ class token_decoder {
   /// Fails with `refused` and the server's own words for an error event, and with `broken` for bad JSON.
   /// Those words are outside text: they may hold a secret or control characters.
   result<token_event> decode(std::string_view event_data) {
-    if (!shapes_.empty() && event_data.size() <= scratch_.size() &&
-        shapes_.front().match(event_data, scratch_.data())) {
-      return to_event(shapes_.front().fields());
-    }
-    return decode_unusual(event_data);
+    const bool is_usual = !shapes_.empty() && detail::learned_shape::fits(event_data) &&
+                          event_data.size() <= scratch_.size() && shapes_[current_].match(event_data, scratch_.data());
+    return is_usual ? to_event(shapes_[current_].fields()) : decode_unusual(event_data);
   }
 
-  /// Says that another reply starts, with its own id. Leaving this out costs only a few nanoseconds an event.
-  void reset() {
-    for (detail::learned_shape& shape : shapes_) shape.start_reply();
-  }
+  /// Says that another reply starts. The decoder holds nothing of a reply, so this may be left out.
+  void reset() {}
 
  private:
   /// Role, reasoning, content, tool call, finish and usage, and some to spare.
   static constexpr std::size_t most_shapes = 8;
 
-  static result<token_event> to_event(const detail::event_fields& fields) {
+  [[gnu::flatten]] static result<token_event> to_event(const detail::event_fields& fields) {
     result<token_event> event = token_event{};
     detail::fill_token_event(fields, *event);
     return event;
@@ -52,34 +48,37 @@ class token_decoder {
   result<token_event> decode_unusual(std::string_view data) {
     const std::string_view text = detail::trimmed(data);
     if (text.empty() || text == "[DONE]") return token_event{.done = !text.empty()};
-    const bool small = data.size() <= detail::learned_shape::max_event_bytes;
-    if (small && scratch_.size() < data.size())
+    const bool fits = detail::learned_shape::fits(data);
+    if (fits && scratch_.size() < data.size())
       scratch_.resize(std::min(2 * data.size(), detail::learned_shape::max_event_bytes));
-    if (small && bring_matching_shape_first(data)) return to_event(shapes_.front().fields());
+    if (fits && find_shape(data)) return to_event(shapes_[current_].fields());
 
     result<detail::json> parsed = detail::parse_json(data);
     if (!parsed) return error{error_kind::broken, "the server sent a bad event: " + parsed.error().message};
     if (!parsed->is_object()) return error{error_kind::broken, "the server sent a bad event: not a JSON object"};
     if (detail::is_error_event(*parsed)) return error{error_kind::refused, detail::json_error_message(*parsed)};
-    if (!detail::join_content_parts(*parsed) && small) learn(data);
+    if (!detail::join_content_parts(*parsed) && fits) learn(data);
     return to_event(with_own_texts(detail::read_event_fields(*parsed)));
   }
 
-  bool bring_matching_shape_first(std::string_view data) {
-    char* const scratch = scratch_.data();
-    auto shape = std::ranges::find_if(shapes_, [&](auto& known) { return known.match(data, scratch); });
-    if (shape == shapes_.end())
-      shape = std::ranges::find_if(shapes_, [&](auto& known) { return known.adapt(data, scratch); });
-    if (shape == shapes_.end()) return false;
-    std::rotate(shapes_.begin(), shape, shape + 1);
-    return true;
+  /// Shapes were learned in the order of a reply, so the one after the current one is the likeliest.
+  bool find_shape(std::string_view data) {
+    const auto find = [&](auto reads) {
+      for (std::size_t tried = 0; tried < shapes_.size(); ++tried) {
+        if (++current_ == shapes_.size()) current_ = 0;
+        if ((shapes_[current_].*reads)(data, scratch_.data())) return true;
+      }
+      return false;
+    };
+    return find(&detail::learned_shape::match) || find(&detail::learned_shape::adapt);
   }
 
   void learn(std::string_view data) {
     auto shape = detail::learned_shape::learn(data, scratch_.data());
     if (!shape) return;
-    if (shapes_.size() == most_shapes) shapes_.pop_back();
-    shapes_.insert(shapes_.begin(), std::move(*shape));
+    if (shapes_.size() == most_shapes) shapes_.erase(shapes_.begin());
+    current_ = shapes_.size();
+    shapes_.push_back(std::move(*shape));
   }
 
   /// Copies the texts out of a JSON tree, which is too large to keep.
@@ -94,7 +93,8 @@ class token_decoder {
     return fields;
   }
 
-  std::vector<detail::learned_shape> shapes_;  ///< The most recently used comes first.
+  std::vector<detail::learned_shape> shapes_;  ///< The oldest comes first.
+  std::size_t current_{0};                     ///< That of the latest event.
   std::vector<char> scratch_;
   std::string texts_;
 };

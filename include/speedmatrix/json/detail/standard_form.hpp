@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "speedmatrix/core/detail/text.hpp"
-#include "speedmatrix/json/detail/scalars.hpp"
+#include "speedmatrix/json/detail/escapes.hpp"
 
 namespace speedmatrix::detail {
 

@@ -40,6 +40,26 @@ inline std::size_t code_points_starting_in(std::string_view text) {
   return count - static_cast<std::size_t>(std::count_if(text.begin(), text.end(), is_utf8_continuation));
 }
 
+/// memcpy branches on the size, and a token's size can't be predicted. This covers 4 to 16 bytes with four moves that
+/// overlap, and fewer with three.
+inline void copy_token(std::string_view text, char* out) {
+  const std::size_t size = text.size();
+  const char* const in = text.data();
+  if (size > 16) {
+    std::memcpy(out, in, size);
+  } else if (size >= 4) {
+    const std::size_t step = size / 8 * 4;
+    std::memcpy(out, in, 4);
+    std::memcpy(out + step, in + step, 4);
+    std::memcpy(out + size - 4 - step, in + size - 4 - step, 4);
+    std::memcpy(out + size - 4, in + size - 4, 4);
+  } else if (size > 0) {
+    out[0] = in[0];
+    out[size / 2] = in[size / 2];
+    out[size - 1] = in[size - 1];
+  }
+}
+
 /// The end of a stream of UTF-8, kept as bytes and measured in code points. Appending only copies; `decode` later
 /// moves whole characters into `text()`.
 class recent_text {
@@ -47,16 +67,24 @@ class recent_text {
   /// Stands in `text()` for each byte that is not UTF-8, and counts as one code point.
   static constexpr char bad_byte = '\xFF';
 
-  void append(std::string_view bytes) { bytes_.insert(bytes_.end(), bytes.begin(), bytes.end()); }
+  /// `make_room` must have been called for them.
+  void append(std::string_view bytes) {
+    char* const end = bytes_.data() + size_;
+    size_ += bytes.size();
+    copy_token(bytes, end);
+  }
 
   /// Grows by pages and not by doubling, because thousands of these are alive at once.
   void make_room(std::size_t bytes) {
     constexpr std::size_t page = 4096;
-    bytes_.reserve((bytes_.size() + bytes + page - 1) / page * page);
+    const std::size_t needed = (size_ + bytes + page - 1) / page * page;
+    if (needed <= bytes_.size()) return;
+    bytes_.reserve(needed);
+    bytes_.resize(needed);
   }
 
   std::size_t memory_bytes() const { return bytes_.capacity(); }
-  std::size_t undecoded_bytes() const { return bytes_.size() - decoded_; }
+  std::size_t undecoded_bytes() const { return size_ - decoded_; }
 
   /// Takes in up to `limit` code points, and returns how many. A character that is cut short waits for its end.
   std::size_t decode(std::size_t limit) {
@@ -95,16 +123,15 @@ class recent_text {
   /// Forgets all but the last `bytes` of `text()`, which must cover the window.
   void keep_last(std::size_t bytes) {
     const std::size_t dropped = decoded_ - std::min(decoded_, bytes);
-    bytes_.erase(bytes_.begin(), bytes_.begin() + static_cast<std::ptrdiff_t>(dropped));
+    if (dropped == 0) return;
+    size_ -= dropped;
+    std::memmove(bytes_.data(), bytes_.data() + dropped, size_);
     decoded_ -= dropped;
     window_start_ -= dropped;
   }
 
   /// Keeps the memory.
-  void clear() {
-    bytes_.clear();
-    decoded_ = window_start_ = window_code_points_ = trailing_space_ = 0;
-  }
+  void clear() { size_ = decoded_ = window_start_ = window_code_points_ = trailing_space_ = 0; }
 
  private:
   void track_white_space(std::size_t new_from) {
@@ -118,6 +145,7 @@ class recent_text {
     trailing_space_ = (end == new_from ? trailing_space_ : 0) + (decoded_ - end);
   }
 
+  std::size_t size_{0};  ///< The rest of `bytes_` is room.
   std::vector<char> bytes_;
   std::size_t decoded_{0};
   std::size_t window_start_{0};

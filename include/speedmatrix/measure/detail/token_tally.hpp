@@ -33,12 +33,12 @@ class token_tally {
 
   /// How many tokens the event adds.
   int add(const token_event& event) {
-    finished_ = finished_ || event.finish != finish_reason::none;
-    reached_limit_ = reached_limit_ || event.finish == finish_reason::length;
+    if (event.finish != finish_reason::none) finished_ = true;
+    if (event.finish == finish_reason::length) reached_limit_ = true;
     if (std::max(tokens_, text_events_) >= most_reply_tokens) return 0;
     note_text(event);
     const int count = clamped_count(event.completion_tokens.value_or(0));  // Ollama sends 0 for "not known".
-    has_count_ = has_count_ || count > 0;
+    if (count > 0) has_count_ = true;
     // llama.cpp counts only on a step's last event, so the first count may come an event or two late.
     if (source_ == source::events && count > 0 && !finished_ && tokens_ <= 2) source_ = source::running_count;
 
@@ -93,7 +93,7 @@ class token_tally {
     text_events_ += event.has_text() ? 1 : 0;
     reasoning_events_ += event.reasoning.empty() ? 0 : 1;
     text_bytes_ = std::min(text_bytes_ + text_bytes_of(event), most_reply_tokens);
-    has_tool_call_ = has_tool_call_ || event.tool_call;
+    if (event.tool_call) has_tool_call_ = true;
     if (event.reasoning_tokens > 0 && source_ != source::events_only)
       reasoning_tokens_ = clamped_count(event.reasoning_tokens);
   }

@@ -111,7 +111,7 @@ inline bool means_output_limit(std::string_view finish_word) {
          finish_word == "model_length";
 }
 
-inline finish_reason to_finish_reason(std::string_view name) {
+[[gnu::noinline]] inline finish_reason to_finish_reason(std::string_view name) {
   if (name.empty() || name == "null") return finish_reason::none;
   if (means_output_limit(lower_case(name))) return finish_reason::length;
   return name == "abort" || name == "error" ? finish_reason::aborted : finish_reason::stop;
@@ -144,16 +144,23 @@ inline void fill_counts(const event_fields& fields, token_event& event) {
     event.completion_tokens = with_reasoning;
 }
 
+/// The first of those texts that is not empty.
+inline std::string_view first_text(const event_fields& fields, event_fields::text_field name, auto... others) {
+  const std::string_view& text = fields.texts[name];
+  if constexpr (sizeof...(others) > 0) {
+    if (text.empty()) return first_text(fields, others...);
+  }
+  return {text.data(), text.size()};
+}
+
 inline void fill_token_event(const event_fields& fields, token_event& event) {
   using enum event_fields::text_field;
   const auto& [texts, counts, tool_call] = fields;
-  event.content = texts[content].empty() ? texts[completion_text] : texts[content];
+  event.content = first_text(fields, content, completion_text);
   // Some servers send the same reasoning under two names.
-  for (const auto name : {reasoning_summary, reasoning_detail, reasoning, reasoning_content}) {
-    if (!texts[name].empty()) event.reasoning = texts[name];
-  }
+  event.reasoning = first_text(fields, reasoning_content, reasoning, reasoning_detail, reasoning_summary);
   event.tool_call = tool_call;
-  event.finish = to_finish_reason(texts[finish]);
+  if (!texts[finish].empty()) event.finish = to_finish_reason(texts[finish]);
   fill_counts(fields, event);
   // An event that only names the role may come before prefill, whatever its count says.
   if (!texts[role].empty() && !event.has_text() && event.finish == finish_reason::none && event.completion_tokens > 0)

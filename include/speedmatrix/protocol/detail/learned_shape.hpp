@@ -3,21 +3,20 @@
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "speedmatrix/core/detail/text.hpp"
-#include "speedmatrix/json/detail/scalars.hpp"
+#include "speedmatrix/json/detail/scalar_reader.hpp"
 #include "speedmatrix/protocol/detail/event_fields.hpp"
 #include "speedmatrix/protocol/detail/json.hpp"
 
 namespace speedmatrix::detail {
 
 /// The token decoder's fast path. A stream's events differ only in a few strings and numbers, so a later event is
-/// checked against a sample with holes: one memcmp from each hole to the next.
+/// checked against a sample with holes: one comparison from each hole to the next.
 ///
 /// Whatever matches is the sample, which nlohmann/json has accepted, with valid scalars in place of others of their
 /// kind. So it is valid JSON too, and has its fields in the same places.
@@ -27,21 +26,26 @@ class learned_shape {
  public:
   static constexpr std::size_t max_event_bytes = 16384;
 
-  /// `event` is a JSON object of at most `max_event_bytes`, and not an error.
+  /// The other calls take only such events.
+  static bool fits(std::string_view event) {
+    return event.size() >= scalar_reader::shortest_text && event.size() <= max_event_bytes;
+  }
+
+  /// `event` is a JSON object, and not an error.
   static std::optional<learned_shape> learn(std::string_view event, char* scratch) {
     learned_shape shape;
     shape.sample_ = event;
-    if (!shape.find_values(scratch) || !shape.find_roles() || !shape.adapt(event, scratch)) return std::nullopt;
+    if (!shape.find_values() || !shape.find_roles() || !shape.adapt(event, scratch)) return std::nullopt;
     return shape;
   }
 
-  /// Reads an event that differs from the sample only in its holes.
-  bool match(std::string_view event, char* scratch) {
+  /// Reads an event that differs from the sample only in its holes. As one function, it keeps its place in registers.
+  [[gnu::flatten]] bool match(std::string_view event, char* scratch) {
     return walk(holes_, event, scratch, [](std::string_view) {});
   }
 
   /// Reads an event that differs from the sample in any of its values, and makes it the sample. A value that keeps
-  /// changing becomes a hole. One that changes once a reply, such as its id, does not.
+  /// changing becomes a hole. One that has changed only a few times, such as the length of a shared prompt, does not.
   bool adapt(std::string_view event, char* scratch) {
     const event_fields before = fields_;
     if (!walk(values_, event, scratch, [](std::string_view) {})) {
@@ -52,17 +56,11 @@ class learned_shape {
     return true;
   }
 
-  void start_reply() {
-    for (value& scalar : values_) {
-      if (scalar.changes < changes_to_open) scalar.changes = 0;
-    }
-  }
-
   const event_fields& fields() const { return fields_; }
 
  private:
   enum class role : std::uint8_t { other_string, other_number, text, count, fixed };
-  static constexpr std::uint8_t changes_to_open = 2;
+  static constexpr std::uint8_t changes_to_open = 8;
 
   /// A number, or the inside of a string, in the sample.
   struct value {
@@ -82,19 +80,19 @@ class learned_shape {
     return std::string_view(sample_).substr(scalar.offset, scalar.size);
   }
 
-  bool find_values(char* scratch) {
-    for (std::string_view rest = sample_; !rest.empty();) {
-      const bool is_string = take_character(rest, '"');
-      if (!is_string && rest[0] != '-' && (rest[0] < '0' || rest[0] > '9')) {
-        rest.remove_prefix(1);
-        continue;
-      }
-      const std::string_view start = rest;
+  bool find_values() {
+    for (scalar_reader reader(sample_); !reader.rest().empty();) {
+      const char first = reader.rest().front();
+      const bool is_string = first == '"';
+      const bool is_number = first == '-' || (first >= '0' && first <= '9');
+      if (!is_number) reader.take(first);
+      if (!is_string && !is_number) continue;
+      const char* const start = reader.position();
+      if (!(is_string ? reader.skip_string() : reader.skip_number())) return false;
       value scalar{.kind = is_string ? role::other_string : role::other_number};
-      if (char* out = scratch; !take_value(scalar, rest, out)) return false;
-      scalar.place(start.substr(0, start.size() - rest.size()), sample_);
-      if (is_string) rest.remove_prefix(1);
-      if (!trimmed(rest).starts_with(':')) values_.push_back(scalar);
+      scalar.place({start, reader.position()}, sample_);
+      if (is_string) reader.take('"');
+      if (!trimmed(reader.rest()).starts_with(':')) values_.push_back(scalar);
     }
     return true;
   }
@@ -131,28 +129,29 @@ class learned_shape {
     values_[index].field = field;
   }
 
-  bool take_value(const value& scalar, std::string_view& rest, char*& out) {
-    if (scalar.kind == role::count) return take_json_count(rest, fields_.counts[scalar.field]);
-    if (scalar.kind == role::other_number) return take_json_number(rest);
+  bool take_value(value scalar, scalar_reader& reader, char*& out) {
+    if (scalar.kind == role::count) return reader.take_count(fields_.counts[scalar.field]);
+    if (scalar.kind == role::other_string) return reader.skip_string();
+    if (scalar.kind == role::other_number) return reader.skip_number();
     const char* const start = out;
-    if (!take_json_string(rest, out)) return false;
-    if (scalar.kind == role::text) fields_.texts[scalar.field] = {start, static_cast<std::size_t>(out - start)};
+    if (!reader.take_string(out)) return false;
+    fields_.texts[scalar.field] = {start, out};
     return true;
   }
 
   /// Checks that `event` is the sample but for the values in `open`, and tells `on_value` the text of each.
   bool walk(const std::vector<value>& open, std::string_view event, char* scratch, auto on_value) {
-    std::size_t compared = 0;
+    scalar_reader reader(event);
+    const char* const sample = sample_.data();
+    const char* known = sample;
     for (const value& scalar : open) {
-      const std::size_t same = scalar.offset - compared;
-      if (event.size() < same || std::memcmp(event.data(), sample_.data() + compared, same) != 0) return false;
-      event.remove_prefix(same);
-      compared = std::size_t{scalar.offset} + scalar.size;
-      const std::string_view start = event;
-      if (!take_value(scalar, event, scratch)) return false;
-      on_value(std::string_view(start.data(), start.size() - event.size()));
+      if (!reader.take({known, sample + scalar.offset})) return false;
+      known = sample + scalar.offset + scalar.size;
+      const char* const start = reader.position();
+      if (!take_value(scalar, reader, scratch)) return false;
+      on_value(std::string_view(start, reader.position()));
     }
-    return event == std::string_view(sample_.data() + compared, sample_.size() - compared);
+    return reader.take({known, sample + sample_.size()}) && reader.rest().empty();
   }
 
   void adopt(std::string_view event, char* scratch) {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <charconv>
+#include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <cstring>
 #include <string_view>
-#include <system_error>
+
+#include "speedmatrix/json/detail/escapes.hpp"
 
 namespace speedmatrix::detail {
 
@@ -14,14 +14,17 @@ namespace speedmatrix::detail {
 ///
 /// With llhttp 8.1 alone, `bytes_to_scheduler` in the benchmarks takes about 10% more CPU an event (4% to 14% in
 /// medians of 21 alternating runs). That matters only to a client near its limit: a paced event's cost is the kernel's.
-inline std::string_view take_plain_chunk(std::string_view& bytes) {
+[[gnu::always_inline]] inline std::string_view take_plain_chunk(std::string_view& bytes) {
   const auto is_crlf = [](const char* at) { return std::memcmp(at, "\r\n", 2) == 0; };
-  std::uint32_t size = 0;
-  const auto [size_end, fault] = std::from_chars(bytes.data(), bytes.data() + bytes.size(), size, 16);
-  const auto start = static_cast<std::size_t>(size_end - bytes.data()) + 2;
-  if (fault != std::errc() || size == 0 || bytes.size() < std::uint64_t{size} + start + 2) return {};
+  const std::size_t most_digits = std::min<std::size_t>(bytes.size(), 7);
+  std::size_t digits = 0;
+  std::size_t size = 0;
+  for (; digits < most_digits && hex_digit(bytes[digits]) >= 0; ++digits)
+    size = size * 16 + static_cast<std::size_t>(hex_digit(bytes[digits]));
+  const std::size_t start = digits + 2;
+  if (size == 0 || bytes.size() < start + size + 2) return {};
   const std::string_view data(bytes.data() + start, size);
-  if (!is_crlf(size_end) || !is_crlf(data.data() + size)) return {};
+  if (!is_crlf(bytes.data() + digits) || !is_crlf(data.data() + size)) return {};
   bytes.remove_prefix(start + size + 2);
   return data;
 }

@@ -52,7 +52,11 @@ class response_decoder {
     feed_events_ = [](sse_decoder& events, std::string_view body, void* listener) {
       return events.feed(body, *static_cast<decltype(deliver)*>(listener));
     };
-    parse(bytes);
+    note_arrival(bytes);
+    while (!bytes.empty() && reading()) {
+      if (!reply_.between_chunks || !feed_plain_chunks(bytes, deliver)) run_llhttp(bytes);
+    }
+    if (!bytes.empty()) reply_.keep_alive = false;  // Bytes after the reply would be taken for the next one.
     listener_ = nullptr;
     if (exception_) std::rethrow_exception(std::exchange(exception_, nullptr));
     return outcome();
@@ -143,20 +147,26 @@ class response_decoder {
     return halt;
   }
 
-  void parse(std::string_view bytes) {
+  void note_arrival(std::string_view bytes) {
     if (bytes.empty()) return;
     reply_.keep_alive = false;
-    if (!reading()) return;
-    if (reply_.opening.size() < 5) reply_.opening += bytes.substr(0, 5 - reply_.opening.size());
-    while (!bytes.empty() && reading()) {
-      const std::string_view chunk = reply_.between_chunks ? take_plain_chunk(bytes) : std::string_view();
-      if (chunk.empty()) {
-        run_llhttp(bytes);
-      } else {
-        call<&response_decoder::feed_stream>(&parser_, chunk);
+    if (reading() && reply_.opening.size() < 5) reply_.opening += bytes.substr(0, 5 - reply_.opening.size());
+  }
+
+  /// Takes the plain chunks that open `bytes`, and says if there was one.
+  bool feed_plain_chunks(std::string_view& bytes, auto& deliver) {
+    const std::size_t size = bytes.size();
+    try {
+      while (reading()) {
+        const std::string_view chunk = take_plain_chunk(bytes);
+        if (chunk.empty()) break;
+        if (const result<void> fed = events_.feed(chunk, deliver); !fed) fail(fed.error().message);
       }
+    } catch (...) {
+      stop();
+      throw;
     }
-    if (!bytes.empty()) reply_.keep_alive = false;  // Bytes after the reply would be taken for the next one.
+    return bytes.size() < size;
   }
 
   /// Takes bytes up to the end of a stream's chunk or of the reply.
