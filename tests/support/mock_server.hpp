@@ -38,6 +38,7 @@ struct completion {
 class mock_server {
  public:
   virtual_transport link{[this](const served_request& request, const reply_handle& reply) { serve(request, reply); }};
+  event_loop* clock{&link};  ///< Another's, where several servers share one.
 
   json model = {{"id", "mock"}, {"max_model_len", 32768}};
   std::map<std::string, std::function<void(const served_request&, reply_writer&)>, std::less<>> routes;
@@ -67,7 +68,7 @@ class mock_server {
     };
   }
 
-  void after(nanoseconds span, std::function<void()> action) { link.call_at(link.now() + span, std::move(action)); }
+  void after(nanoseconds span, std::function<void()> action) { clock->call_at(clock->now() + span, std::move(action)); }
 
   void stream(const completion& request) {
     request.reply->open_events();
@@ -101,7 +102,6 @@ class mock_server {
 
   sweep* running{nullptr};
 
- private:
   void serve(const served_request& request, const reply_handle& reply) {
     paths.emplace_back(request.path());
     if (const auto route = routes.find(request.path()); route != routes.end()) return route->second(request, *reply);
@@ -111,11 +111,12 @@ class mock_server {
     const json body = json::parse(request.body);
     const std::string prompt = body.contains("prompt") ? body["prompt"] : body["messages"].back()["content"];
     const std::int64_t limit = body.contains("max_tokens") ? body["max_tokens"] : body["max_completion_tokens"];
-    completions.push_back({body, request.target, prompt, count_prompt(prompt), limit, link.now(), reply});
+    completions.push_back({body, request.target, prompt, count_prompt(prompt), limit, clock->now(), reply});
     const completion latest = completions.back();
     if (!intercept(latest)) stream(latest);
   }
 
+ private:
   void send_from(const std::shared_ptr<completion>& request, std::int64_t sent) {
     if (!request->reply->is_open()) return;
     sent = std::min(sent + tokens_per_event, request->max_tokens);

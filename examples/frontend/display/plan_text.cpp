@@ -22,9 +22,12 @@ std::string number_list(const std::vector<int>& numbers) {
 std::string server_entries(const sweep_result& planned) {
   const engine_info& engine = planned.engine;
   const std::string version = engine.version.empty() ? "" : ' ' + engine.version;
-  std::string text =
-      plan_entry("Server", engine.name + version +
-                               (detail::contains(planned.run.server, "://") ? " at " + planned.run.server : ""));
+  const run_info& run = planned.run;
+  const std::string place = !run.replicas.empty() ? ", " + detail::counted(run.replicas.size(), "replica")
+                            : detail::contains(run.server, "://") ? " at " + run.server
+                                                                  : "";
+  std::string text = plan_entry("Server", engine.name + version + place);
+  if (!run.replicas.empty()) text += plan_entry("Replicas", detail::join(run.replicas, ", "));
   const bool renamed = !engine.model.empty() && engine.model != engine.served_model;
   text += plan_entry("Model", engine.served_model + (renamed ? " (" + engine.model + ')' : ""));
 
@@ -34,7 +37,8 @@ std::string server_entries(const sweep_result& planned) {
                        ? "KV budget " + detail::grouped(*engine.kv_budget) + " (" + engine.kv_budget_source + ')'
                        : "KV budget unknown");
   if (engine.running_limit) limits.push_back(detail::grouped(*engine.running_limit) + " at once");
-  return text + plan_entry("Limits", detail::join(limits, ", "));
+  return text +
+         plan_entry("Limits", detail::join(limits, ", ") + (run.replicas.empty() ? "" : ", for all replicas together"));
 }
 
 std::string prompts_text(const run_info& run) {

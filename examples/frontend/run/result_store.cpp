@@ -57,7 +57,7 @@ std::size_t copies_of_a_row(const plan& settings) { return static_cast<std::size
 result<void> check_result_size(const sweep_result& planned) {
   // In the compact layout: a skipped cell, and a measured one with a warning.
   constexpr std::size_t skipped_bytes = 256;
-  const std::size_t measured_bytes = 2560 * copies_of_a_row(planned.run.settings);
+  const std::size_t measured_bytes = (2560 + 200 * planned.run.replicas.size()) * copies_of_a_row(planned.run.settings);
   const auto measured = static_cast<std::size_t>(std::ranges::count(planned.decode, false, is_skipped));
   const std::size_t room = (max_result_mib << 20U) - (planned.decode.size() - measured) * skipped_bytes;
   if (measured * measured_bytes <= room) return {};

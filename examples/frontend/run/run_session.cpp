@@ -58,7 +58,7 @@ int connections_needed(const sweep_result& planned) {
     const double upper_bound = arrivals + 6 * std::sqrt(arrivals) + 6;
     most = std::max(most, static_cast<int>(std::min<double>(upper_bound, settings.open_loop->max_in_flight)));
   }
-  return most;
+  return most + 4 * static_cast<int>(planned.run.replicas.size());  // Each has its own probes and gauges.
 }
 
 /// Why --strict fails a run whose rows are otherwise in order. Empty if it doesn't.
@@ -89,6 +89,12 @@ std::string target_failure(const sweep_result& measured) {
   return (measured.run.settings.search ? "--require-slo: the search found no load that meets the target, down to "
                                        : "--require-slo: the target is not met at ") +
          detail::join(named, ", ") + ".\n";
+}
+
+std::string loss_text(const run_info& run) {
+  if (run.lost_replicas.empty()) return "The server was lost, and the sweep ended early.\n";
+  return "The sweep ended early, because it lost " + detail::counted(run.lost_replicas.size(), "replica") + ": " +
+         detail::join(run.lost_replicas, ", ") + '\n';
 }
 
 class run_session {
@@ -205,7 +211,7 @@ class run_session {
 
     std::string closing;
     if (outcome == run_outcome::interrupted) closing += "Interrupted.\n";
-    if (outcome == run_outcome::server_lost) closing += "The server was lost, and the sweep ended early.\n";
+    if (outcome == run_outcome::server_lost) closing += loss_text(measured.run);
     if (failures > 0) closing += detail::counted(failures, "row") + " failed.\n";
     if (!printed) closing += "The report is lost: " + printed.error().message + ".\n";
     if (!saved) closing += "The result file is not up to date: " + saved.error().message + ".\n";

@@ -84,6 +84,18 @@ struct turn_figures {
   bool operator==(const turn_figures&) const = default;
 };
 
+/// One replica's part of a cell. The figures are defined as the cell's are.
+struct replica_figures {
+  std::int64_t requests{
+      0};  ///< These two are of all that it was sent, in the window or not, whatever the cell's status.
+  std::int64_t failed_requests{0};
+  std::optional<double> total_tokens_per_second{};  ///< These add up to the cell's.
+  std::optional<double> per_request_tokens_per_second{};
+  std::optional<double> ttft_ms{};
+
+  bool operator==(const replica_figures&) const = default;
+};
+
 /// One context under one load. docs/method.md defines the figures; latencies are medians unless they say otherwise.
 struct decode_cell {
   std::int64_t context{0};  ///< The planned size.
@@ -179,6 +191,8 @@ struct decode_cell {
   std::optional<int> repeats{};
   std::vector<double> repeat_tokens_per_second{};
   std::vector<decode_cell> rounds{};  ///< Each as it was measured.
+
+  std::vector<replica_figures> replicas{};  ///< In the order of `run_info::replicas`. Empty with one server.
 
   /// What tells this cell from the others of a sweep, in the order of the rows.
   auto identity() const { return std::tie(context, concurrency, request_rate, mode, speed_up, injected_tokens); }

@@ -37,9 +37,10 @@ struct request_spec {
   std::optional<int> max_tokens{};
   std::optional<time_point> due{};
 
-  std::optional<int> conversation{};  ///< These two are only copied to the result. They count from 0.
+  /// These two are copied to the result, and count from 0. A conversation stays on one replica.
+  std::optional<int> conversation{};
   std::optional<int> turn{};
-  /// Requests with one key go to one prompt cache, where the server has several to choose from: llama.cpp's slots.
+  /// Requests with one key go to one prompt cache, where there are several to choose from: replicas, llama.cpp's slots.
   std::optional<int> affinity{};
   bool warmup{false};      ///< Leave it out of the cell's TTFT, prompt length and service target.
   bool keep_reply{false};  ///< Hand the reply's text to `workload::on_result`.
@@ -86,7 +87,8 @@ struct request_result {
   std::string error{};          ///< Why it failed or was skipped.
   bool injected{false};
   std::uint32_t tag{0};
-  std::optional<int> round{};  ///< Where the plan is repeated. It counts from 0, and only the observer is told.
+  std::optional<int> round{};    ///< Where the plan is repeated. It counts from 0, and only the observer is told.
+  std::optional<int> replica{};  ///< Where there are several, and it was sent to one. It counts from 0.
 
   bool operator==(const request_result&) const = default;
 };

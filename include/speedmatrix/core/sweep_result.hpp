@@ -61,7 +61,7 @@ struct run_info {
   std::string tool{"speedmatrix"};
   std::string tool_version{};
   std::string started_at{};  ///< ISO 8601.
-  std::string server{};      ///< Its address.
+  std::string server{};      ///< Its address, or the first replica's.
   std::string route{};       ///< Where the prompts went, such as "/v1/chat/completions".
   run_outcome outcome{run_outcome::unfinished};
   std::optional<double> elapsed_seconds{};
@@ -77,7 +77,10 @@ struct run_info {
   /// target, and until the run has finished.
   std::optional<bool> slo_met{};
   std::string label{};  ///< The user's name for what was measured. A comparison pools the results that share one.
-  std::optional<int> workers{};  ///< The threads that measured, where they were several.
+
+  std::vector<std::string> replicas{};       ///< The addresses of all the servers, where there are several.
+  std::vector<std::string> lost_replicas{};  ///< Those of them whose loss ended the run.
+  std::optional<int> workers{};              ///< The threads that measured, where they were several.
 
   bool operator==(const run_info&) const = default;
 };

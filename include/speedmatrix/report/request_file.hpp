@@ -28,7 +28,6 @@ inline std::string write_request(const request_result& request, const decode_cel
   const auto milliseconds = [](std::optional<nanoseconds> span) {
     return span ? std::optional(to_milliseconds(*span)) : std::nullopt;
   };
-  constexpr std::optional<int> not_applicable;
 
   detail::record_writer field;
   field("mode", row.mode);
@@ -41,7 +40,7 @@ inline std::string write_request(const request_result& request, const decode_cel
   field("conversation", request.conversation);
   field("turn", request.turn);
   field("round", request.round);
-  field("replica", not_applicable);
+  field("replica", request.replica);
   field("warmup", request.warmup);
   field("injected", request.injected);
   field("due_s", seconds(request.due));

@@ -40,6 +40,7 @@ class row_means {
     set_slices(mean);
     set_turns(mean);
     set_gpu_usage(mean);
+    set_replicas(mean);
     return mean;
   }
 
@@ -156,6 +157,21 @@ class row_means {
     for (const auto peak : {&gpu_usage::peak_memory_mib, &gpu_usage::peak_temperature_celsius}) {
       for (const cell& row : rows_)
         (*mean.gpu).*peak = std::max((*mean.gpu).*peak, row.gpu.value_or(gpu_usage{}).*peak);
+    }
+  }
+
+  void set_replicas(cell& mean) const {
+    using part = replica_figures;
+    const std::size_t count = mean.replicas.size();
+    if (std::ranges::any_of(rows_, [count](const cell& row) { return row.replicas.size() != count; }))
+      mean.replicas.clear();
+    for (std::size_t i = 0; i < mean.replicas.size(); ++i) {
+      for (const auto figure : {&part::total_tokens_per_second, &part::per_request_tokens_per_second, &part::ttft_ms})
+        mean.replicas[i].*figure = mean_of([&](const cell& row) { return row.replicas[i].*figure; });
+      for (const auto requests : {&part::requests, &part::failed_requests}) {
+        mean.replicas[i].*requests =
+            whole(mean_of([&](const cell& row) { return &(row.replicas[i].*requests); }), true).value_or(0);
+      }
     }
   }
 

@@ -28,6 +28,7 @@ inline std::vector<setting> server_settings(const sweep_result& result) {
   const engine_info& engine = result.engine;
   const auto number = [](const auto& value) { return value ? grouped(*value) : std::string(); };
   return {{"simulated", result.simulated ? "yes" : "no"},
+          {"number of replicas", grouped(std::max<std::size_t>(result.run.replicas.size(), 1))},
           {"engine", engine.name},
           {"engine version", engine.version},
           {"model", engine.model},

@@ -20,6 +20,7 @@ struct model_listing {
   std::string name{};
   json entry{};
   std::string server_header{};
+  std::string listed_name{};  ///< The entry's, or else the first that is listed, or else `name`.
 
   std::string_view owner() const { return json_view(json_at(entry, "owned_by")); }
 };
@@ -37,6 +38,9 @@ struct server_facts {
   std::vector<std::string> notes{};
   std::optional<int> cache_block{};   ///< Its prompt cache holds only whole blocks of so many tokens.
   bool reports_cached_tokens{false};  ///< In every reply that has any.
+
+  std::string label{};                  ///< "Replica http://a: ", where a sweep has several servers and this is one.
+  std::vector<server_facts> servers{};  ///< Of each, where these are the facts of several together.
 };
 
 /// The most tokens that one request may have with its reply, as far as that is known.

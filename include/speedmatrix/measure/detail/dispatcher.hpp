@@ -50,6 +50,11 @@ class dispatcher : load_control {
   /// For a prompt that comes with a limit of its own, before it is sent.
   void set_output_limit(std::size_t stream, int tokens) { record_on(stream).max_tokens = tokens; }
 
+  /// Before it is sent.
+  void set_replica(std::size_t stream, std::size_t replica) {
+    record_on(stream).replica = static_cast<std::uint16_t>(replica);
+  }
+
   /// The request is made, and about to be written. Once every stream has been taken, a delay may be the server's.
   void on_ready(std::size_t stream, time_point at) {
     request_record& request = record_on(stream);

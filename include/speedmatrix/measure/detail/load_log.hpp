@@ -64,6 +64,7 @@ struct request_record {
   bool opening{false};  ///< The first of its stream.
   bool written{false};
   bool finished_in_window{false};
+  std::uint16_t replica{0};  ///< Once it has started.
 
   bool started() const { return stream != none; }
   bool answered() const { return !reply.whole.empty(); }
@@ -91,6 +92,7 @@ struct load_options {
   bool limit_was_sent{true};           ///< If not, `max_tokens` is only the length that is expected.
   bool skips_long_prompts{false};  ///< A request that the server refuses for its length is skipped, and is no error.
   bool allows_queue{false};        ///< A request may wait for as long as the server works on those before it.
+  std::size_t replicas{1};
 };
 
 /// Why a load ended before its time.

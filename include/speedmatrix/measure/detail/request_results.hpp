@@ -32,6 +32,7 @@ inline request_result result_of(const load_log& log, std::size_t id, const token
                         .error = log.texts[request.error],
                         .injected = request.injected,
                         .tag = request.tag};
+  if (log.options.replicas > 1 && request.started()) result.replica = request.replica;
   if (request.written || request.answered()) {
     result.sent = request.sent;
     result.output_tokens = 0;

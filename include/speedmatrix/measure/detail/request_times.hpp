@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "speedmatrix/measure/detail/load_log.hpp"
 
@@ -47,18 +48,18 @@ inline nanoseconds active_time(const load_log& log, const request_record& reques
 /// Tells the requests that the server seems to have lost from those that were merely sent late, or wait in its queue.
 class starvation {
  public:
-  explicit starvation(const load_log& log) : log_(log) {
+  explicit starvation(const load_log& log) : log_(log), latest_answered_(log.options.replicas, time_point::min()) {
     for (const request_record& request : log.requests) {
       if (!request.answered()) continue;
       longest_ttft_ = std::max(longest_ttft_, first_token_wait(log, request));
-      latest_answered_ = std::max(latest_answered_, request.sent);
+      latest_answered_[request.replica] = std::max(latest_answered_[request.replica], request.sent);
     }
   }
 
   /// A slow opening wave would hide a lost restart for a whole cell, but not from a request that overtakes it.
   bool operator()(const request_record& request) const {
     if (!request.awaits_first_token()) return false;
-    const bool was_overtaken = latest_answered_ > request.sent + least_wait;
+    const bool was_overtaken = latest_answered_[request.replica] > request.sent + least_wait;
     return first_token_wait(log_, request) > std::max(least_wait, (was_overtaken ? 1 : 3) * longest_ttft_);
   }
 
@@ -67,7 +68,7 @@ class starvation {
 
   const load_log& log_;
   nanoseconds longest_ttft_{};
-  time_point latest_answered_{time_point::min()};
+  std::vector<time_point> latest_answered_;  ///< By replica, as each has its own queue.
 };
 
 /// Whether the request's wait for a first token is among the cell's TTFTs.

@@ -92,6 +92,15 @@ class csv_fields {
     return join(parts, " ");
   }
 
+  /// "412.5 398": the tok/s of each.
+  static std::string field_text(const std::vector<replica_figures>& replicas) {
+    std::vector<double> rates;
+    for (const replica_figures& each : replicas) {
+      if (each.total_tokens_per_second) rates.push_back(*each.total_tokens_per_second);
+    }
+    return field_text(rates);
+  }
+
   static std::string field_text(const std::vector<warning>& warnings) {
     std::string text;
     for (const warning& doubt : warnings)

@@ -72,6 +72,14 @@ void visit_fields(record_of<turn_figures> auto& figures, auto& field) {
   field("prompt_tokens", figures.prompt_tokens);
 }
 
+void visit_fields(record_of<replica_figures> auto& figures, auto& field) {
+  field("requests", figures.requests);
+  field("failed_requests", figures.failed_requests);
+  field("total_tokens_per_second", figures.total_tokens_per_second);
+  field("per_request_tokens_per_second", figures.per_request_tokens_per_second);
+  field("ttft_ms", figures.ttft_ms);
+}
+
 void visit_fields(record_of<decode_cell> auto& cell, auto& field) {
   field("context", cell.context, key_rule::required);
   field("concurrency", cell.concurrency, key_rule::zero_is_null);
@@ -141,6 +149,7 @@ void visit_fields(record_of<decode_cell> auto& cell, auto& field) {
   field("repeats", cell.repeats);
   field("repeat_tokens_per_second", cell.repeat_tokens_per_second);
   field("rounds", cell.rounds);
+  field("replicas", cell.replicas);
 }
 
 /// The plan and its parts have their keys in plan_settings.hpp.
@@ -233,6 +242,8 @@ void visit_fields(record_of<run_info> auto& run, auto& field) {
   field("trace", run.trace);
   field("slo_met", run.slo_met);
   field("label", run.label);
+  field("replicas", run.replicas);
+  field("lost_replicas", run.lost_replicas);
   field("workers", run.workers);
 }
 

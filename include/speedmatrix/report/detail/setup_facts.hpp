@@ -216,7 +216,8 @@ inline page_facts run_facts(const sweep_result& measured) {
   facts.add("Served model", measured.engine.served_model);
   facts.add("Revision", measured.engine.revision);
   facts.add("Benchmark tool", tool_summary(run));
-  facts.add("Server", run.server);
+  facts.add("Server", run.replicas.empty() ? run.server : "");
+  facts.add("Replicas", join(run.replicas, ", "));
   facts.add("Route", run.route);
   if (run.workers) facts.add("Workers", grouped(*run.workers));
   facts.add("Started", run.started_at);

@@ -12,6 +12,7 @@
 #include "speedmatrix/report/detail/detail_tables.hpp"
 #include "speedmatrix/report/detail/page.hpp"
 #include "speedmatrix/report/detail/remarks.hpp"
+#include "speedmatrix/report/detail/replica_tables.hpp"
 #include "speedmatrix/report/detail/row_counts.hpp"
 #include "speedmatrix/report/detail/row_labels.hpp"
 #include "speedmatrix/report/detail/setup_facts.hpp"
@@ -128,7 +129,9 @@ inline page sweep_page(const sweep_result& measured) {
   const context_labels label(measured);
   const std::vector<mode_cells> modes = cells_by_mode(measured);
   page report{"Speed test matrix", labelled_title(measured)};
-  report.subtitles = {engine_summary(measured.engine), axes_summary(measured, modes, label)};
+  const std::string replicas = measured.run.replicas.empty() ? "" : counted(measured.run.replicas.size(), "replica");
+  report.subtitles = {join_known({engine_summary(measured.engine), replicas}, " · "),
+                      axes_summary(measured, modes, label)};
   std::erase(report.subtitles, "");
   add_sweep_banners(report, measured);
   report.answer = sweep_answer(measured, modes, label);
@@ -153,6 +156,10 @@ inline page sweep_page(const sweep_result& measured) {
              "Latencies are medians, and time between tokens is the median of the requests' means. Total tok/s adds "
              "up all requests; for prefill it is the prompt's.",
              all_measurements_table(measured, label, time_format_of(measured)));
+  report.add("Replicas",
+             "Each server's part of a cell. Their tok/s add up to its total, and their requests include the warm-up's. "
+             "One that got no request is left out.",
+             replica_table(measured.run, modes, label));
   add_topic(report, long_run_topic(), modes, label, section_layout::wide);
   if (!queue_leads) add_topic(report, queue_topic(), modes, label, section_layout::wide);
   if (!cache_leads) add_topic(report, cache_topic(), modes, label, section_layout::wide);

@@ -176,6 +176,7 @@ inline page sweep_summary_page(const sweep_result& measured) {
   add_sweep_banners(report, measured);
   add_brief_prefill(report, measured, label);
   add_brief_long_run(report, measured, label);
+  add_brief_replicas(report, measured, label);
   for (const mode_cells& mode : modes) add_brief_mode(report, measured, mode, label);
   add_topic(report, brief_traffic_topic(measured), modes, label, section_layout::lead);
   report.add("Key", {}, brief_key(measured), section_layout::lead);

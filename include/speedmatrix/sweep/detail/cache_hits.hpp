@@ -140,8 +140,8 @@ class cache_hits {
           "arrivals, or have the server schedule by prefix.");
     }
     if (!causes.empty()) return join(causes, " ");
-    if (server_.slots() > 1) {
-      return "Each of its " + grouped(*server_.slots()) +
+    if (const std::optional<int> slots = server_.replicas.front()->slots(); slots > 1) {
+      return "Each of its " + grouped(*slots) +
              " slots keeps only its last prompt. Give it more slots, or more --cache-ram.";
     }
     if (missed == ideal.hit && facts.info.prompt_cache != true)

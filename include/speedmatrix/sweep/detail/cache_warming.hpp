@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <limits>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "speedmatrix/sweep/detail/each_replica.hpp"
 #include "speedmatrix/sweep/detail/prefill.hpp"
 #include "speedmatrix/sweep/detail/probes.hpp"
 #include "speedmatrix/sweep/detail/prompt_store.hpp"
@@ -30,25 +32,27 @@ inline nanoseconds first_token_limit(const sweep_limits& limits, const prepared_
   return std::max(usual, std::min(of_longest, limits.prefill));
 }
 
-/// Sends prompts before a cell, so that each of the server's caches holds them.
+/// Sends prompts before a cell, so that each of one server's caches holds them.
 class cache_warming {
  public:
   cache_warming(endpoint& server, const sweep_limits& limits, const prepared_row& row, prompt_store& prompts)
       : server_(server), probes_(server, limits), row_(row), prompts_(prompts) {}
 
   /// `streams` is the cell's concurrency, and `most_streams` its workload's.
-  task<std::optional<reply_fault>> warm_plan_prompts(bool shared, int streams, int most_streams) {
+  task<probe_result> warm_plan_prompts(bool shared, stream_share share, int streams, int most_streams) {
     const std::optional<int> slots = server_.slots();
-    const int requests = slots ? std::min(most_streams, *slots) : shared ? replicas() : streams;
-    const prompt_encoder encode = [this](const request_spec&, std::size_t request, int stream) {
-      return prompts_.plan_prompt(request, stream);
+    const int most = std::max(share.size(most_streams), shared ? 1 : 0);
+    const int requests = slots ? std::min(most, *slots) : shared ? replicas() : share.size(streams);
+    first_cold_stream_ = share.stream(requests);
+    if (requests == 0) co_return probe_result{};
+    const prompt_encoder encode = [this, share](const request_spec&, std::size_t request, int index) {
+      return prompts_.plan_prompt(request, share.stream(index));
     };
-    const nanoseconds wait = first_token_limit(probes_.limits(), requests, row_.cold_ttft);
-    const probe_result warmed = co_await probes_.warm(encode, requests, wait);
-    prompts_.set_warmed_streams(requests);
-    if (!warmed.fault && shared && !server_.caches_prompts) learn_whether_it_caches(warmed);
-    co_return warmed.fault;
+    co_return co_await probes_.warm(encode, requests, first_token_limit(probes_.limits(), requests, row_.cold_ttft));
   }
+
+  /// Of its share.
+  int first_cold_stream() const { return first_cold_stream_; }
 
   /// A few at a time, and each once for every replica. A slot holds one prompt, so slots take them in turn.
   task<std::optional<reply_fault>> warm_prefixes(std::span<const prompt_segment> prefixes) {
@@ -80,19 +84,53 @@ class cache_warming {
     return prompts_.encode(segments);
   }
 
-  /// The row's prompt has now been sent twice. A short TTFT is too noisy to tell by.
-  void learn_whether_it_caches(const probe_result& again) {
-    if (again.first->cached_tokens > again.first->prompt_tokens.value_or(row_.prompt.context) / 2) {
-      server_.caches_prompts = true;
-    } else if (row_.cold_ttft >= std::chrono::milliseconds(200) && row_.prompt.context >= 2048) {
-      server_.caches_prompts = again.ttft() < row_.cold_ttft * 2 / 3;
-    }
-  }
-
   endpoint& server_;
   prober probes_;
   const prepared_row& row_;
   prompt_store& prompts_;
+  int first_cold_stream_{0};
 };
+
+/// From the row's prompt, sent a second time. A short TTFT is too noisy to tell by.
+inline std::optional<bool> shows_a_cache(const probe_result& again, const prepared_row& row) {
+  if (again.first->cached_tokens > again.first->prompt_tokens.value_or(row.prompt.context) / 2) return true;
+  if (row.cold_ttft < std::chrono::milliseconds(200) || row.prompt.context < 2048) return std::nullopt;
+  return again.ttft() < row.cold_ttft * 2 / 3;
+}
+
+/// What a cell's requests are to find cached.
+struct prompts_to_warm {
+  int plan_streams;  ///< Those that send the plan's prompts. 0 if none does.
+  std::span<const prompt_segment> prefixes;
+};
+
+/// Sends each replica those that it will get.
+inline task<std::optional<reply_fault>> warm_replicas(endpoint& server, const plan& settings, const prepared_row& row,
+                                                      prompt_store& prompts, const load_log& log,
+                                                      const prompts_to_warm& wanted) {
+  const bool shared = settings.prefix == prefix_mode::shared;
+  std::optional<reply_fault> first_fault;
+  int warmed_streams = std::numeric_limits<int>::max();
+  const replica_step warm = [&](endpoint& replica, std::size_t number) -> task<> {
+    cache_warming caches(replica, settings.limits, row, prompts);
+    std::optional<reply_fault> fault;
+    if (wanted.plan_streams > 0) {
+      const stream_share share = share_of_streams(number, log);
+      const probe_result warmed =
+          co_await caches.warm_plan_prompts(shared, share, wanted.plan_streams, log.shape.streams);
+      fault = warmed.fault;
+      // Only the first has had the prompt before.
+      if (!fault && shared && number == 0 && !server.caches_prompts) server.caches_prompts = shows_a_cache(warmed, row);
+    }
+    warmed_streams = std::min(warmed_streams, caches.first_cold_stream());
+    if (!fault && !wanted.prefixes.empty()) fault = co_await caches.warm_prefixes(wanted.prefixes);
+    if (!fault || first_fault) co_return;
+    first_fault = std::move(fault);
+    first_fault->reason.insert(0, replica.facts.label);
+  };
+  co_await on_each_replica(server, warm);
+  prompts.set_warmed_streams(warmed_streams);
+  co_return first_fault;
+}
 
 }  // namespace speedmatrix::detail

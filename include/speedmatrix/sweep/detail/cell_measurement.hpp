@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "speedmatrix/measure/detail/checks.hpp"
+#include "speedmatrix/measure/detail/replica_checks.hpp"
 #include "speedmatrix/sweep/detail/cache_hits.hpp"
 #include "speedmatrix/sweep/detail/cache_warming.hpp"
 #include "speedmatrix/sweep/detail/conversation_checks.hpp"
@@ -60,10 +61,9 @@ class cell_measurement {
     server_load before;
     if (counts_hits) before = co_await gauges.look();
     co_await server_.wait_if_asked();
-    const int starting_streams = shape_.open || shape_.pauses ? 1 : streams;
-    co_await run_.open_connections(starting_streams, static_cast<int>(gauges.routes().size()));
+    co_await run_.open_connections(deals_streams(shape_) ? streams : static_cast<int>(server_.replicas.size()));
 
-    server_watch server(server_, gauges.routes(), run_.state(), settings_.duration);
+    server_watch server(server_, run_.state(), settings_.duration);
     co_await follow(server, progress);
     progress.enter(sweep_phase::draining);
     co_await server.finish();
@@ -76,6 +76,7 @@ class cell_measurement {
     if (run_.fault()) planned.loop_excerpt = run_.fault()->loop_excerpt;
     decode_cell cell = conversations_.empty() ? judge_cell(evidence, std::move(planned))
                                               : judge_with_conversations(evidence, std::move(planned));
+    judge_replicas(log(), record_.data.run.replicas, cell);
     if (cell.status != cell_status::valid) co_return cell;
     warn_of_wrong_lengths(cell);
     if (settings_.search && cell.request_rate && cell.slo_met == true &&
@@ -182,12 +183,8 @@ class cell_measurement {
     for (const prompt_segment& prefix : prefixes_) prompts_.hold_prefix(prefix, log());
     if (server_.caches_prompts == false) co_return std::nullopt;
 
-    cache_warming caches(server_, settings_.limits, row_, prompts_);
-    std::optional<reply_fault> fault;
-    if (has_plan_prompts)
-      fault = co_await caches.warm_plan_prompts(settings_.prefix == prefix_mode::shared, streams, shape_.streams);
-    if (!fault && !prefixes_.empty()) fault = co_await caches.warm_prefixes(prefixes_);
-    co_return fault;
+    const prompts_to_warm wanted{has_plan_prompts ? streams : 0, prefixes_};
+    co_return co_await warm_replicas(server_, settings_, row_, prompts_, log(), wanted);
   }
 
   /// Runs the load to its end, and looks at the client, the server and the progress on every tick.

@@ -9,7 +9,9 @@
 
 #include "speedmatrix/engines/detail/known_engines.hpp"
 #include "speedmatrix/measure/detail/load_rules.hpp"
+#include "speedmatrix/sweep/detail/each_replica.hpp"
 #include "speedmatrix/sweep/detail/endpoint.hpp"
+#include "speedmatrix/sweep/detail/replica_facts.hpp"
 #include "speedmatrix/sweep/detail/run_record.hpp"
 #include "speedmatrix/sweep/options.hpp"
 
@@ -77,6 +79,14 @@ inline json models_in(const http_response& reply) {
   return list.is_array() ? list : json();
 }
 
+/// Null if it is not listed.
+inline json entry_of(const json& models, std::string_view name) {
+  for (const json& entry : models) {
+    if (json_view(json_at(entry, "id")) == name) return entry;
+  }
+  return {};
+}
+
 /// Waits for a server that is starting, if the user asked for that, and tries the URL as the API's base too.
 inline task<result<http_response>> fetch_model_list(endpoint& server, nanoseconds patience) {
   server_api& api = server.api;
@@ -119,15 +129,15 @@ inline result<model_listing> choose_model(const server_api& api, run_record& rec
   if (!reply.ok() && reply.status != 404)
     record.note("The server did not list its models, so the name was taken as given. " +
                 sentence(api.refusal_text(reply)));
-  for (const json& entry : entries) {
-    if (json_view(json_at(entry, "id")) == model.name) model.entry = entry;
-  }
+  model.entry = entry_of(entries, model.name);
   // A server of one model may answer to any name, and the report must not repeat a wrong one.
   if (model.entry.is_null() && entries.size() == 1) {
     model.entry = entries.front();
     record.note("The server lists only the model " + api.quoted(json_view(json_at(model.entry, "id"))) + ", and not " +
                 api.quoted(wanted) + '.');
   }
+  model.listed_name = json_string(json_at(model.entry.is_null() ? json_first(entries) : model.entry, "id"));
+  if (model.listed_name.empty()) model.listed_name = model.name;
   return model;
 }
 
@@ -174,31 +184,94 @@ inline void apply_given_facts(endpoint& server, const sweep_options& options) {
   if (!pools.empty()) info.kv_budget = static_cast<std::int64_t>(std::min(budget, 1e18));
 }
 
-inline task<result<void>> discover(endpoint& server, run_record& record, const plan& wanted,
-                                   const sweep_options& options) {
-  const result<http_response> reply = co_await fetch_model_list(server, bounded(wanted.limits.server_start));
-  if (!reply) co_return reply.error();
-  const result<model_listing> model = choose_model(server.api, record, *reply, wanted.model);
-  if (!model) co_return model.error();
-
-  server.facts = facts_from_listing(*model);
+inline task<result<void>> describe_server(endpoint& server, const model_listing& model, const sweep_options& options) {
+  server.facts = facts_from_listing(model);
   std::vector<std::unique_ptr<engine>> candidates = known_engines();
   for (std::unique_ptr<engine>& candidate : candidates) {
-    const bool recognised = co_await candidate->describe(server.api, *model, server.facts);
+    const bool recognised = co_await candidate->describe(server.api, model, server.facts);
     if (!recognised) continue;
     server.kind = std::move(candidate);
     break;
   }
   if (server.api.interrupted()) co_return server_api::interruption();
   if (server.facts.key_refusal) co_return key_error(server.api, *server.facts.key_refusal);
-
   apply_given_facts(server, options);
-  for (const std::string& note : server.facts.notes) record.note(note);
-  server.requests.model = model->name;
+  server.requests.model = model.name;
+  co_return result<void>();
+}
+
+/// One for each replica.
+inline task<result<std::vector<model_listing>>> find_models(endpoint& server, run_record& record, const plan& wanted) {
+  std::vector<http_response> lists(server.replicas.size());
+  const fallible_replica_step fetch = [&](endpoint& replica, std::size_t i) -> task<result<void>> {
+    result<http_response> reply = co_await fetch_model_list(replica, bounded(wanted.limits.server_start));
+    if (!reply) co_return reply.error();
+    lists[i] = std::move(*reply);
+    co_return result<void>();
+  };
+  const result<void> fetched = co_await try_on_each_replica(server, fetch);
+  if (!fetched) co_return fetched.error();
+  std::vector<model_listing> models;
+  for (std::size_t i = 0; i < lists.size(); ++i) {
+    // Replicas of several models may list them in any order.
+    const bool lists_the_first = i > 0 && !entry_of(models_in(lists[i]), models[0].name).is_null();
+    result<model_listing> model =
+        choose_model(server.replicas[i]->api, record, lists[i], lists_the_first ? models[0].name : wanted.model);
+    if (!model) co_return model.error();
+    models.push_back(std::move(*model));
+  }
+  co_return models;
+}
+
+inline void combine_replicas(endpoint& server, run_record& record, const sweep_options& options) {
+  for (endpoint* replica : server.replicas) replica->facts.label = replica_label({replica->api.link().address()});
+  server.kind = server.replicas.front()->kind;
+  server.requests = server.replicas.front()->requests;
+  server.facts = combined_facts(server);
+  note_unlike_replicas(server, record);
+  if (options.engine.kv_budget || options.engine.running_limit || server.facts.info.kv_budget_source == "geometry")
+    record.note("A given KV budget or running limit is that of one replica, so the totals are " +
+                grouped(server.replicas.size()) + " times as much.");
+}
+
+inline task<result<void>> discover(endpoint& server, run_record& record, const plan& wanted,
+                                   const sweep_options& options) {
+  if (auto distinct = check_replica_addresses(record.data.run.replicas); !distinct) co_return distinct;
+  const result<std::vector<model_listing>> models = co_await find_models(server, record, wanted);
+  if (!models) co_return models.error();
+  const fallible_replica_step describe = [&](endpoint& replica, std::size_t i) {
+    return describe_server(replica, (*models)[i], options);
+  };
+  result<void> step = co_await try_on_each_replica(server, describe);
+  if (step) step = check_same_model(server, *models);
+  if (!step) co_return step;
+
+  if (server.replicas.size() > 1) combine_replicas(server, record, options);
+  for (const endpoint* replica : server.replicas) {
+    for (const std::string& note : replica->facts.notes) record.note(note);
+  }
   server.caches_prompts = server.facts.info.prompt_cache;
   record.data.engine = server.facts.info;
   record.data.simulated = server.facts.simulated;
   co_return result<void>();
+}
+
+/// Sets `lost_because` if the server, or any replica, is no longer there.
+inline task<> look_for_loss(endpoint& server, run_record& record) {
+  const replica_step ask = [](endpoint& replica, std::size_t) -> task<> {
+    replica.lost_because = co_await why_server_is_gone(replica.api);
+  };
+  co_await on_each_replica(server, ask);
+  if (server.replicas.size() == 1) co_return;
+  for (const endpoint* replica : server.replicas) {
+    if (!replica->lost_because) continue;
+    record.data.run.lost_replicas.push_back(replica->api.link().address());
+    if (!server.lost_because) server.lost_because = replica->lost_because;
+  }
+}
+
+inline std::string loss_reason(const endpoint& server, const run_info& run) {
+  return replica_label(run.lost_replicas) + sentence("the server was gone: " + *server.lost_because);
 }
 
 }  // namespace speedmatrix::detail

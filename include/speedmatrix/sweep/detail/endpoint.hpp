@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/random.hpp"
@@ -29,13 +31,21 @@ struct probe_terms {
 };
 
 /// One server: the way to it, what kind it is, and what we have learned that it accepts and does.
+///
+/// Or several that share a load. Then each has an endpoint of its own, and this one has what holds for them together.
+/// Its `api`, `kind` and `requests` are those of the first, which answers the probes.
 class endpoint {
  public:
-  explicit endpoint(transport& link) : api(link), links{{&link}} {}
+  explicit endpoint(transport& link, std::vector<transport*> other_replicas = {}) : api(link), links{{&link}} {
+    std::erase(other_replicas, nullptr);  // `check_links` refuses those.
+    if (other_replicas.empty()) return;
+    replicas = {&own_replicas_.emplace_back(link)};
+    for (transport* other : other_replicas) replicas.push_back(&own_replicas_.emplace_back(*other));
+  }
 
   server_api api;
   worker_links links;
-  std::unique_ptr<engine> kind;
+  std::shared_ptr<const engine> kind;
   server_facts facts;
   request_builder requests;
 
@@ -46,6 +56,16 @@ class endpoint {
   std::optional<bool> caches_prompts;       ///< As it says, or as we have seen.
   std::optional<std::string> lost_because;  ///< Set once the server is gone.
   cancellations cancelled;
+
+  std::vector<std::string> gauge_routes;  ///< Those that show its load.
+  server_load before_any_load;
+
+  std::vector<endpoint*> replicas{this};  ///< The servers that take the requests.
+
+  void interrupt() {
+    api.interrupt();
+    for (endpoint& replica : own_replicas_) replica.api.interrupt();
+  }
 
   /// How many prompt caches a request can choose from, where each slot has its own.
   std::optional<int> slots() const {
@@ -67,6 +87,7 @@ class endpoint {
   }
 
  private:
+  std::list<endpoint> own_replicas_;
   std::uint64_t run_id_{fresh_seed()};
   std::uint64_t requests_sent_{0};
 };

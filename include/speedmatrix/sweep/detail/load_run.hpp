@@ -14,6 +14,7 @@
 
 #include "speedmatrix/core/detail/task.hpp"
 #include "speedmatrix/measure/detail/dispatcher.hpp"
+#include "speedmatrix/measure/detail/replica_dealer.hpp"
 #include "speedmatrix/sweep/detail/endpoint.hpp"
 #include "speedmatrix/sweep/detail/request_aborts.hpp"
 #include "speedmatrix/sweep/detail/worker_team.hpp"
@@ -39,7 +40,7 @@ class load_run final : load_listener {
            bool detect_loops, std::size_t workers = 1)
       : server_(server),
         encode_(std::move(encode)),
-        dispatcher_(std::move(load), options,
+        dispatcher_(std::move(load), with_replicas(options, server),
                     {.workers = workers, .reads_lag = server.api.link().timestamps().has_value()}),
         gate_(std::make_shared<load_gate>(static_cast<load_listener&>(*this))),
         team_(server, workers, dispatcher_.meters(), gate_, detect_loops),
@@ -51,10 +52,11 @@ class load_run final : load_listener {
     gate_->close();
   }
 
-  /// For the first `streams`, and `more` for the sweep's own requests to each replica.
-  task<> open_connections(int streams, int more) {
+  /// For the first `streams`, and for looks at each replica's gauges.
+  task<> open_connections(int streams) {
     std::vector<std::vector<int>> counts(workers_, std::vector<int>(replicas()));
-    std::ranges::fill(counts.front(), more);
+    for (std::size_t i = 0; i < replicas(); ++i)
+      counts.front()[i] = static_cast<int>(server_.replicas[i]->gauge_routes.size());
     for (std::size_t stream = 0; std::cmp_less(stream, streams); ++stream)
       ++counts[dispatcher_.meters().place_of(stream).worker][stream % replicas()];
     return team_.open_connections(std::move(counts));
@@ -86,11 +88,9 @@ class load_run final : load_listener {
     auto held = lock();
     std::vector<open_request> open = open_requests_;
     std::erase_if(open, [](const open_request& request) { return request.id.empty(); });
-    if (std::ssize(open) > std::ranges::count_if(dispatcher_.log().requests, &request_record::decoding))
-      server_.cancelled.in_prefill = true;
+    for (open_request& each : open) each.is_decoding = dispatcher_.log().requests[each.request].decoding();
     held.unlock();
-    const bool aborted = co_await abort_all(server_, open);
-    if (!aborted && server_.kind->may_outlive_connection()) server_.cancelled.may_run_on = true;
+    co_await abort_on_replicas(server_, open);
     co_await team_.close_streams();
     held.lock();
     gate_->close();
@@ -111,7 +111,12 @@ class load_run final : load_listener {
   const worker_team& workers() const { return team_; }
 
  private:
-  std::size_t replicas() const { return server_.links.front().size(); }
+  static load_options with_replicas(load_options options, const endpoint& server) {
+    options.replicas = server.replicas.size();
+    return options;
+  }
+
+  std::size_t replicas() const { return server_.replicas.size(); }
 
   /// When to wake, unless there is something to do now.
   std::optional<time_point> plan_sleep(time_point deadline) {
@@ -175,11 +180,12 @@ class load_run final : load_listener {
     });
   }
 
-  std::size_t replica_for(const request_spec& /*spec*/, std::size_t stream) const { return stream % replicas(); }
-
   void send(std::size_t request, int stream_number, const event_loop& clock) {
     const auto stream = static_cast<std::size_t>(stream_number);
     const request_spec& spec = dispatcher_.streams().spec_on(stream);
+    const std::size_t replica =
+        dealer_.deal(dispatcher_.log().shape, dispatcher_.log().requests[request], spec.affinity);
+    dispatcher_.set_replica(stream, replica);
     const encoded_prompt prompt = encode_(spec, request, stream_number);
     if (prompt.is_conversation && !server_.requests.chat)
       return dispatcher_.stop({.reason = "The load sends chat messages, and the server has no chat for this model."});
@@ -187,19 +193,23 @@ class load_run final : load_listener {
     const int max_tokens = dispatcher_.log().requests[request].max_tokens;
 
     if (stream >= open_requests_.size()) open_requests_.resize(stream + 1);
-    const open_request& open = open_requests_[stream] = {server_.fresh_request_id(), replica_for(spec, stream)};
-    http_request message = server_.requests.completion(prompt, max_tokens, own_fields(open.id, spec));
+    const open_request& open = open_requests_[stream] = {server_.fresh_request_id(), replica, request};
+    const endpoint& target = *server_.replicas[replica];
+    http_request message = target.requests.completion(prompt, max_tokens, own_fields(target, open.id, spec));
     dispatcher_.on_ready(stream, clock.now());
     const auto [worker, slot] = dispatcher_.meters().place_of(stream);
     team_.send(worker, {stream, slot, open.replica, std::move(message), max_tokens, spec.keep_reply});
   }
 
-  json own_fields(const std::string& id, const request_spec& spec) const {
-    const engine& kind = *server_.kind;
+  json own_fields(const endpoint& target, const std::string& id, const request_spec& spec) const {
+    const engine& kind = *target.kind;
     json fields = json::object();
     if (!kind.request_id_field().empty()) fields[std::string(kind.request_id_field())] = id;
-    if (const auto slots = server_.slots(); slots && spec.affinity)
-      fields[std::string(kind.slot_field())] = static_cast<unsigned>(*spec.affinity) % static_cast<unsigned>(*slots);
+    // A replica's keys all leave one remainder, so it is the quotient that spreads them over its slots.
+    if (const auto slots = target.slots(); slots && spec.affinity) {
+      fields[std::string(kind.slot_field())] =
+          static_cast<unsigned>(*spec.affinity) / replicas() % static_cast<unsigned>(*slots);
+    }
     return fields;
   }
 
@@ -209,6 +219,7 @@ class load_run final : load_listener {
   std::shared_ptr<load_gate> gate_;
   worker_team team_;
   std::size_t workers_;
+  replica_dealer dealer_{replicas()};
   std::vector<open_request> open_requests_;  ///< By stream. One that carries none has no id.
   std::optional<reply_fault> fault_;
   time_point owner_wakes_at_{time_point::min()};  ///< The start of time while it is awake, or has been woken.

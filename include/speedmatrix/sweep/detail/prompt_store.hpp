@@ -12,6 +12,7 @@
 
 #include "speedmatrix/core/detail/random.hpp"
 #include "speedmatrix/core/request.hpp"
+#include "speedmatrix/measure/detail/replica_dealer.hpp"
 #include "speedmatrix/sweep/detail/ideal_cache.hpp"
 #include "speedmatrix/sweep/detail/prompt_source.hpp"
 #include "speedmatrix/sweep/detail/segment_text.hpp"
@@ -47,14 +48,21 @@ class prompt_store {
 
   /// These two fill the ideal cache before the cell, even where the server has none to warm.
   void hold_plan_prompts(int streams, const load_log& log) {
-    for (int stream = 0; stream < streams; ++stream) ideal_.add(plan_segments(0, stream), plan_scope(), log);
+    for (std::size_t replica = 0; replica < log.options.replicas; ++replica) {
+      const stream_share share = share_of_streams(replica, log);
+      const int count = variety_ == variety::shared ? 1 : share.size(streams);
+      for (int i = 0; i < count; ++i)
+        ideal_.add(plan_segments(0, share.stream(i)), scope_on(replica, plan_scope()), log);
+    }
   }
-  void hold_prefix(const prompt_segment& prefix, const load_log& log) { ideal_.add({&prefix, 1}, cell_tag_, log); }
+  void hold_prefix(const prompt_segment& prefix, const load_log& log) {
+    for (std::size_t replica = 0; replica < log.options.replicas; ++replica)
+      ideal_.add({&prefix, 1}, scope_on(replica, cell_tag_), log);
+  }
 
   /// For a request of the cell. It takes the next of the user's conversations, if those are the plan's prompts.
   encoded_prompt encode(const request_spec& spec, std::size_t request, int stream, const load_log& log) {
     conversation_list& conversations = source_.conversations();
-    const auto number = static_cast<std::uint32_t>(request);
     sent_.resize(std::max(sent_.size(), request + 1));
     encoded_prompt prompt;
     if (spec.messages) {
@@ -63,10 +71,10 @@ class prompt_store {
       prompt = prompt_under_way(spec, request, stream, log);
     } else if (!spec.prompt.empty()) {
       prompt = encode(spec.prompt);
-      sent_[request] = ideal_.add(spec.prompt, cell_tag_, log, number);
+      enter(request, spec.prompt, cell_tag_, log);
     } else if (conversations.empty()) {
       prompt = plan_prompt(request, stream);
-      sent_[request] = ideal_.add(plan_segments(request, stream), plan_scope(), log, number);
+      enter(request, plan_segments(request, stream), plan_scope(), log);
     } else {
       conversations_.push_back({request, conversations.take_turn()});
       prompt = conversations.at(conversations_.back().turn).encoded();
@@ -97,6 +105,16 @@ class prompt_store {
   const std::deque<sent_prompt>& sent() const { return sent_; }  ///< By request, up to the last that was sent.
 
  private:
+  /// Each replica has an ideal cache of its own.
+  static std::uint64_t scope_on(std::size_t replica, std::uint64_t scope) {
+    return replica == 0 ? scope : scope ^ random_source(replica).next();
+  }
+
+  void enter(std::size_t request, std::span<const prompt_segment> segments, std::uint64_t scope, const load_log& log) {
+    sent_[request] =
+        ideal_.add(segments, scope_on(log.requests[request].replica, scope), log, static_cast<std::uint32_t>(request));
+  }
+
   std::uint64_t plan_scope() const { return variety_ == variety::by_request ? ~cell_tag_ : row_.tag; }
 
   /// Its new text is a little short, so that a misjudged length can't take it past the model's.
@@ -105,8 +123,7 @@ class prompt_store {
     const bool is_plans = spec.prompt.empty();
     std::vector segments = is_plans ? std::vector{plan_segments(request, stream).front()} : spec.prompt;
     segments.push_back(so_far);
-    sent_[request] =
-        ideal_.add(segments, is_plans ? plan_scope() : cell_tag_, log, static_cast<std::uint32_t>(request));
+    enter(request, segments, is_plans ? plan_scope() : cell_tag_, log);
     return is_plans ? plan_prompt(request, stream, text().bare(so_far)) : encode(segments);
   }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "speedmatrix/core/detail/task.hpp"
+#include "speedmatrix/sweep/detail/each_replica.hpp"
 #include "speedmatrix/sweep/detail/endpoint.hpp"
 
 namespace speedmatrix::detail {
@@ -17,6 +18,8 @@ namespace speedmatrix::detail {
 struct open_request {
   std::string id{};
   std::size_t replica{0};
+  std::size_t request{0};  ///< In the log.
+  bool is_decoding{false};
 };
 
 /// Asks the server to end them by their ids. True only if it answers each abort with a success.
@@ -41,6 +44,18 @@ inline task<bool> abort_all(endpoint& server, const std::vector<open_request>& r
     }
   }
   co_return true;
+}
+
+/// Aborts each on its own replica, and notes there what may be left for the wait after the row.
+inline task<> abort_on_replicas(endpoint& server, const std::vector<open_request>& requests) {
+  const replica_step abort_its_own = [&requests](endpoint& replica, std::size_t number) -> task<> {
+    std::vector<open_request> its_own = requests;
+    std::erase_if(its_own, [number](const open_request& request) { return request.replica != number; });
+    if (!std::ranges::all_of(its_own, &open_request::is_decoding)) replica.cancelled.in_prefill = true;
+    const bool aborted = co_await abort_all(replica, its_own);
+    if (!aborted && replica.kind->may_outlive_connection()) replica.cancelled.may_run_on = true;
+  };
+  co_await on_each_replica(server, abort_its_own);
 }
 
 }  // namespace speedmatrix::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdlib>
 #include <string>
 #include <vector>
@@ -21,6 +22,10 @@ inline std::vector<setting_difference> resume_obstacles(const sweep_result& save
   std::vector<setting_difference> found = differences(server_settings(saved), server_settings(now));
   if (saved.run.tool != now.run.tool) found.push_back({"tool", saved.run.tool, now.run.tool});
   if (saved.run.server != now.run.server) found.push_back({"server", saved.run.server, now.run.server});
+  for (std::size_t i = 1; i < std::min(saved.run.replicas.size(), now.run.replicas.size()); ++i) {
+    if (saved.run.replicas[i] != now.run.replicas[i])
+      found.push_back({"replica " + grouped(i), saved.run.replicas[i], now.run.replicas[i]});
+  }
   const int rounds = saved.run.settings.repeat.value_or(1);
   if (const int fewer = now.run.settings.repeat.value_or(1); fewer < rounds)
     found.push_back({"number of repeats", grouped(rounds), grouped(fewer)});

@@ -13,6 +13,7 @@
 #include "speedmatrix/core/detail/sort_unique.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
 #include "speedmatrix/engines/detail/engine.hpp"
+#include "speedmatrix/measure/detail/replica_dealer.hpp"
 #include "speedmatrix/measure/kv_capacity.hpp"
 #include "speedmatrix/measure/workload.hpp"
 #include "speedmatrix/sweep/detail/load_search.hpp"
@@ -57,21 +58,46 @@ inline std::optional<skip> why_skipped(const server_facts& facts, std::int64_t c
 }
 
 /// Why a cell's streams, which fit, leave no room for its injected prompt.
-inline std::optional<skip> why_none_is_injected(const server_facts& facts, const decode_cell& cell, int max_tokens,
-                                                int injected_max_tokens) {
+inline std::optional<skip> why_none_is_injected(const server_facts& facts, const decode_cell& cell, int streams,
+                                                int max_tokens, int injected_max_tokens) {
   if (auto why = why_skipped(facts, *cell.injected_tokens, injected_max_tokens, 1)) return why;
   const engine_info& info = facts.info;
-  const std::int64_t tokens =
-      cell.concurrency * (cell.context + max_tokens) + *cell.injected_tokens + injected_max_tokens;
+  const std::int64_t tokens = streams * (cell.context + max_tokens) + *cell.injected_tokens + injected_max_tokens;
   if (info.kv_budget && tokens > *info.kv_budget) {
     return skip{cell_status::over_capacity, "With the injected prompt, " + counted(tokens, "token") +
                                                 " don't fit the KV budget of " + grouped(*info.kv_budget) + '.'};
   }
-  if (info.running_limit && cell.concurrency >= *info.running_limit) {
+  if (info.running_limit && streams >= *info.running_limit) {
     return skip{cell_status::not_run, "The server runs at most " + counted(*info.running_limit, "request") +
                                           " at once, which leaves no place for an injected prompt."};
   }
   return std::nullopt;
+}
+
+/// Asks `why_not(facts, streams, is_next)` of each server, with its share of the streams, and whether one more would go
+/// to it. A server without a share still gets the cell's prompts, to warm its cache.
+std::optional<skip> why_any_server_skips(const server_facts& facts, int streams, const auto& why_not) {
+  const std::size_t count = facts.servers.size();
+  if (count == 0) return why_not(facts, streams, true);
+  for (std::size_t i = 0; i < count; ++i) {
+    const int share = streams_on(i, count, streams);
+    std::optional<skip> why = why_not(facts.servers[i], share, i == static_cast<std::size_t>(streams) % count);
+    if (!why) continue;
+    if (share > 1) why->reason.insert(0, "It would get " + grouped(share) + " of " + grouped(streams) + " streams. ");
+    why->reason.insert(0, facts.servers[i].label);
+    return why;
+  }
+  return std::nullopt;
+}
+
+/// The most streams of which none waits. Where replicas' limits differ, an even deal reaches the lowest first.
+inline std::optional<int> most_running(const server_facts& facts) {
+  std::optional<int> most = facts.info.running_limit;
+  for (std::int64_t i = 0; const server_facts& one : facts.servers) {
+    if (most)
+      most = static_cast<int>(std::min<std::int64_t>(*most, *one.info.running_limit * std::ssize(facts.servers) + i++));
+  }
+  return most;
 }
 
 template <class Row>
@@ -151,7 +177,7 @@ class row_layout {
   }
 
   std::unique_ptr<workload> workload_of(const workload_recipe& recipe, const decode_cell& cell) const {
-    return make_workload(recipe, {settings_, cell, longest_request(facts_), facts_.info.running_limit});
+    return make_workload(recipe, {settings_, cell, longest_request(facts_), most_running(facts_)});
   }
 
   decode_cell planned_cell(const workload_recipe& recipe, const decode_cell& column, std::int64_t context) const {
@@ -166,8 +192,11 @@ class row_layout {
     return cell;
   }
 
-  std::optional<skip> why_skipped(std::int64_t context, int streams) const {
-    return detail::why_skipped(facts_, context, *settings_.max_tokens, streams);
+  /// For one request alone.
+  std::optional<skip> why_skipped(std::int64_t context, int max_tokens) const {
+    return why_any_server_skips(facts_, 1, [&](const server_facts& server, int, bool) {
+      return detail::why_skipped(server, context, max_tokens, 1);
+    });
   }
 
   std::vector<prefill_point> prefill_points() const {
@@ -176,7 +205,7 @@ class row_layout {
     for (const std::int64_t context : all_contexts(settings_)) {
       prefill_point& point = points.emplace_back(prefill_point{.context = context});
       set_pending(point);
-      if (const auto why = detail::why_skipped(facts_, context, 1, 1)) set_skipped(point, *why);
+      if (const auto why = why_skipped(context, 1)) set_skipped(point, *why);
     }
     return points;
   }
@@ -207,13 +236,15 @@ class row_layout {
       if (cell.context > 0) return std::nullopt;
       return skip{cell_status::not_run, "No request of the trace both has tokens and fits the model."};
     }
-    int streams = recipe.runs_all_at_once ? std::max(cell.concurrency, 1) : 1;
-    if (settings_.allow_queueing) streams = std::min(streams, facts_.info.running_limit.value_or(streams));
+    const int streams = recipe.runs_all_at_once ? std::max(cell.concurrency, 1) : 1;
     const interference_streams* own = own_streams(recipe);
     const int max_tokens = own != nullptr ? own->max_tokens : *settings_.max_tokens;
-    std::optional<skip> why = detail::why_skipped(facts_, cell.context, max_tokens, streams);
-    if (why || !cell.injected_tokens || !settings_.interference) return why;
-    return why_none_is_injected(facts_, cell, max_tokens, settings_.interference->max_tokens);
+    return why_any_server_skips(facts_, streams, [&](const server_facts& server, int share, bool is_next) {
+      const int running = settings_.allow_queueing ? std::min(share, server.info.running_limit.value_or(share)) : share;
+      std::optional<skip> why = detail::why_skipped(server, cell.context, max_tokens, std::max(running, 1));
+      if (why || !is_next || !cell.injected_tokens || !settings_.interference) return why;
+      return why_none_is_injected(server, cell, share, max_tokens, settings_.interference->max_tokens);
+    });
   }
 
   std::vector<load_search> new_searches(const workload_recipe& recipe, std::int64_t context) const {

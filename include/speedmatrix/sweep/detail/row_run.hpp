@@ -27,7 +27,7 @@ class row_run {
   struct tools {
     endpoint& server;
     const server_gauges& gauges;
-    server_drain& drain;
+    replica_drains& drain;
     prompt_source& source;
     prompt_sizer& sizer;
     cache_verdict& cached;
@@ -75,11 +75,13 @@ class row_run {
     const bool is_a_row = planned != nullptr && is_due(*planned);
     update_work_left();
     with_.progress.state.point = is_a_row ? planned : nullptr;
-    const bool leaves_room = has_cells_ && !with_.layout.why_skipped(context_, 1);
+    const bool leaves_room = has_cells_ && !with_.layout.why_skipped(context_, *settings().max_tokens);
     prefill_measurement measurement(with_.server, settings().limits, with_.source, with_.sizer, with_.progress,
                                     context_, leaves_room ? *settings().max_tokens : 1);
     row_ = co_await measurement.run(is_a_row ? settings().prefill_samples : 1);
     with_.progress.state.point = nullptr;
+    if (row_->point.status == cell_status::failed)
+      row_->point.reason.insert(0, with_.server.replicas.front()->facts.label);
     if (is_a_row) report_prefill_requests(measurement.requests(), round_after(*planned));
     if (with_.server.api.interrupted()) co_return;
 
@@ -122,7 +124,7 @@ class row_run {
     progress.cell = &planned;
     if (cell.status == cell_status::failed) {
       co_await recover();
-    } else {
+    } else if (!with_.server.lost_because) {
       co_await with_.drain.wait();
     }
     progress.cell = nullptr;
@@ -135,6 +137,7 @@ class row_run {
     decode_cell cell = co_await measurement.run(planned, with_.gauges, with_.progress);
     const load_log& log = measurement.log();
     if (with_.server.api.interrupted() && cell.status == cell_status::not_run) cell = planned;
+    if (with_.server.replicas.size() > 1) co_await fail_if_a_replica_is_lost(cell, planned, log);
     with_.drain.warn_of_leftovers(cell);
     if (cell.status == cell_status::valid) add_gpu_usage(cell, log.window);
     with_.cached.update(cell, measurement.history(), with_.server, with_.record);
@@ -147,6 +150,21 @@ class row_run {
       with_.observer.on_request(request, cell, time_origin(log));
     });
     co_return cell;
+  }
+
+  /// The others carry a cell on, within an error budget. But its figure is not that of the replicas that it is named
+  /// for, and a resumed run must measure it again.
+  task<> fail_if_a_replica_is_lost(decode_cell& cell, const decode_cell& planned, const load_log& log) {
+    const bool is_valid = cell.status == cell_status::valid;
+    if (cell.pending || (is_valid && !has_warning(cell, "replica_errors"))) co_return;
+    co_await look_for_loss(with_.server, with_.record);
+    const bool fell_after_the_window = is_valid && log.errors.failed == 0 && cell.failed_requests > 0;
+    if (!with_.server.lost_because || fell_after_the_window) co_return;
+    cell = planned;
+    set_skipped(cell, {cell_status::failed, {}});
+    add_outcome_counts(log, cell);
+    judge_replicas(log, with_.record.data.run.replicas, cell);
+    cell.reason = loss_reason(with_.server, with_.record.data.run);
   }
 
   /// Once a cell has been found over capacity, those that ask at least as much are skipped.
@@ -186,7 +204,7 @@ class row_run {
   }
 
   task<> recover() {
-    with_.server.lost_because = co_await why_server_is_gone(with_.server.api);
+    if (!with_.server.lost_because) co_await look_for_loss(with_.server, with_.record);
     if (!with_.server.lost_because) co_await with_.drain.wait();
   }
 

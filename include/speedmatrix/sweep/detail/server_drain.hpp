@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <deque>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -19,9 +20,9 @@ namespace speedmatrix::detail {
 /// Waits between rows until the server has finished with the requests that we cancelled, and warns where it has not.
 class server_drain {
  public:
-  server_drain(endpoint& server, server_gauges& gauges, const sweep_limits& limits, prompt_source& source,
-               run_record& record, const progress_reporter& progress)
-      : server_(server), gauges_(gauges), limits_(limits), source_(source), record_(record), progress_(progress) {}
+  server_drain(endpoint& server, const sweep_limits& limits, prompt_source& source, run_record& record,
+               const progress_reporter& progress)
+      : server_(server), gauges_(server), limits_(limits), source_(source), record_(record), progress_(progress) {}
 
   /// Call it before any load, once the server is warm.
   task<> learn_idle_state() {
@@ -56,7 +57,7 @@ class server_drain {
   void warn_of_leftovers(Row& row) const {
     const bool is_known = std::ranges::count(row.warnings, "other_traffic", &warning::code) > 0;
     if (row.status != cell_status::valid || leftover_.empty() || is_known) return;
-    row.warnings.push_back({"other_traffic", "When this row began, " + leftover_ +
+    row.warnings.push_back({"other_traffic", server_.facts.label + "When this row began, " + leftover_ +
                                                  ". It may have been running requests that we had cancelled. Lower "
                                                  "--max-tokens, or use --request-count, which cancels none."});
   }
@@ -192,7 +193,7 @@ class server_drain {
   }
 
   endpoint& server_;
-  server_gauges& gauges_;
+  server_gauges gauges_;
   const sweep_limits& limits_;
   prompt_source& source_;
   run_record& record_;
@@ -205,6 +206,33 @@ class server_drain {
   std::optional<nanoseconds> idle_reply_time_;
   bool answers_probes_{true};
   std::string leftover_;  ///< The sign that the server was still at work, if it was.
+};
+
+/// A drain for each replica, since each has its own idle state.
+class replica_drains {
+ public:
+  replica_drains(endpoint& server, const sweep_limits& limits, prompt_source& source, run_record& record,
+                 const progress_reporter& progress)
+      : server_(server) {
+    for (endpoint* replica : server.replicas) drains_.emplace_back(*replica, limits, source, record, progress);
+  }
+
+  task<> learn_idle_state() { return on_each(&server_drain::learn_idle_state); }
+  task<> wait() { return on_each(&server_drain::wait); }
+  bool left_work_behind() const { return std::ranges::any_of(drains_, &server_drain::left_work_behind); }
+
+  void warn_of_leftovers(auto& row) const {
+    for (const server_drain& drain : drains_) drain.warn_of_leftovers(row);
+  }
+
+ private:
+  task<> on_each(task<> (server_drain::*action)()) {
+    const replica_step step = [&](endpoint&, std::size_t i) { return (drains_[i].*action)(); };
+    co_await on_each_replica(server_, step);
+  }
+
+  endpoint& server_;
+  std::deque<server_drain> drains_;
 };
 
 }  // namespace speedmatrix::detail

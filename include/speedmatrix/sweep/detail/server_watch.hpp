@@ -19,17 +19,18 @@ namespace speedmatrix::detail {
 /// Samples the server's own view during a window, to set beside ours.
 class server_watch {
  public:
-  server_watch(endpoint& server, std::vector<std::string> routes, const dispatcher& load, nanoseconds duration)
+  server_watch(endpoint& server, const dispatcher& load, nanoseconds duration)
       : server_(server),
-        routes_(std::move(routes)),
+        has_gauges_(
+            std::ranges::none_of(server.replicas, [](const endpoint* each) { return each->gauge_routes.empty(); })),
         load_(load),
         interval_(std::max<nanoseconds>(duration / 10, std::chrono::milliseconds(200))) {}
 
   /// Call it often while the window is open.
   void sample(time_point now) {
     const bool busy = !looks_.empty() && !looks_.back().scrape.is_complete();
-    if (routes_.empty() || busy || now < next_at_) return;
-    looks_.emplace_back(server_.api, routes_, load_);
+    if (!has_gauges_ || busy || now < next_at_) return;
+    looks_.emplace_back(server_, load_);
     if (looks_.size() > 10) interval_ += interval_ / 2;  // A burst can run for any time, and memory is bounded.
     next_at_ = now + interval_;
     // The last look comes just before the end, or an uneven rate would be set beside ours over another span.
@@ -40,13 +41,11 @@ class server_watch {
 
   /// Call it before hanging up. A window whose end was not known beforehand gets its last look now.
   task<> finish() {
-    server_api& api = server_.api;
     const load_log& log = load_.log();
     if (looks_.empty() || log.stopped || planned_end_ <= log.window.end) co_return;
-    const load_scrape& last = looks_.emplace_back(api, routes_, load_).scrape;
+    const load_scrape& last = looks_.emplace_back(server_, load_).scrape;
     has_closing_look_ = true;
-    const time_point give_up = api.now() + std::chrono::seconds(1);
-    while (!last.is_complete() && !api.interrupted() && api.now() < give_up) co_await api.wait_until(give_up);
+    co_await last.wait_until(server_.api.now() + std::chrono::seconds(1));
   }
 
   server_view view() const {
@@ -57,7 +56,7 @@ class server_watch {
       if (!one.scrape.is_complete()) continue;
       const bool is_closing = has_closing_look_ && &one == &looks_.back();
       if (one.scrape.taken_at() > window_end && !is_closing) continue;
-      const server_load& load = readings.emplace_back(reading{one.scrape.read(*server_.kind), &one}).load;
+      const server_load& load = readings.emplace_back(reading{one.scrape.read(), &one}).load;
       if (!is_closing) seen.gauges.push_back({load.running, load.queued, one.our_requests});
     }
     if (readings.size() < 2) return {};
@@ -75,8 +74,8 @@ class server_watch {
 
   /// The server's side and ours at one moment.
   struct look {
-    look(server_api& api, const std::vector<std::string>& routes, const dispatcher& load)
-        : scrape(api, routes),
+    look(endpoint& server, const dispatcher& load)
+        : scrape(server),
           our_requests(static_cast<double>(load.streams().busy())),
           our_tokens(static_cast<double>(load.meters().window_tokens())) {}
 
@@ -139,7 +138,7 @@ class server_watch {
   }
 
   endpoint& server_;
-  std::vector<std::string> routes_;
+  bool has_gauges_;
   const dispatcher& load_;
   nanoseconds interval_;
   time_point next_at_{time_point::min()};

@@ -33,7 +33,7 @@ class sweep_run {
         observer_(options_.observer != nullptr ? *options_.observer : null_observer_),
         recipes_(all_recipes()),
         plan_is_sound_(check_sweep(wanted, recipes_, !options_.workloads.empty())),
-        server_(link),
+        server_(link, options_.replicas),
         record_(link, observer_),
         source_(wanted.prompts, wanted.seed, fields_set_by(wanted)),
         wanted_(std::move(wanted)) {
@@ -49,7 +49,7 @@ class sweep_run {
                                  .sets_output_limits = conversations.sets_output_limits()};
   }
 
-  void interrupt() { server_.api.interrupt(); }
+  void interrupt() { server_.interrupt(); }
 
   task<result<sweep_result>> run() {
     if (!plan_is_sound_) co_return plan_is_sound_.error();
@@ -91,6 +91,10 @@ class sweep_run {
                         .server = server_.api.link().address(),
                         .settings = wanted_,
                         .label = options_.label};
+    if (server_.replicas.size() > 1) {
+      for (const endpoint* replica : server_.replicas)
+        record_.data.run.replicas.push_back(replica->api.link().address());
+    }
     record_.start_clock();
     progress_.enter(sweep_phase::connecting);
     if (!options_.workers.empty()) record_.data.run.workers = static_cast<int>(server_.links.size());
@@ -99,6 +103,9 @@ class sweep_run {
     if (!step) co_return step;
     if (wanted_.preset) fill_in_preset(wanted_.preset->kind);
     negotiation::propose(server_, wanted_);
+    if (server_.replicas.size() > 1) {
+      for (endpoint* replica : server_.replicas) negotiation::propose(*replica, wanted_);
+    }
 
     // Only the server can say how long conversations are, and they decide the plan. Otherwise the plan comes first,
     // so that one that is refused costs the server nothing.
@@ -135,8 +142,13 @@ class sweep_run {
   task<result<void>> negotiate() {
     if (options_.dry_run) co_return result<void>();
     co_await gauges_.find();
-    negotiation terms(server_, probes_, source_, record_);
-    co_return co_await terms.run();
+    const fallible_replica_step agree = [this](endpoint& replica, std::size_t) -> task<result<void>> {
+      prober probes(replica, wanted_.limits);
+      negotiation terms(replica, probes, source_, record_);
+      co_return co_await terms.run();
+    };
+    const result<void> agreed = co_await try_on_each_replica(server_, agree);
+    co_return agreed ? combine_terms(server_, record_) : agreed;
   }
 
   task<> take_context_from_conversations() {
@@ -171,7 +183,17 @@ class sweep_run {
     record_.data.prefill = layout_.prefill_points();
     record_.data.decode = layout_.cells();
     layout_.plan_searches();
+    note_unused_replicas();
     return options_.resume_from ? resume(record_, *options_.resume_from, server_.api) : result<void>();
+  }
+
+  void note_unused_replicas() {
+    const auto leaves_some_out = [this](const decode_cell& cell) {
+      return cell.pending && cell.concurrency > 0 && cell.concurrency < std::ssize(server_.replicas);
+    };
+    if (std::ranges::none_of(record_.data.decode, leaves_some_out)) return;
+    record_.note("A cell of fewer than " + counted(server_.replicas.size(), "stream") +
+                 " uses only the first replicas, one for each stream.");
   }
 
   task<> measure() {
@@ -203,8 +225,7 @@ class sweep_run {
     record_.data.run.outcome = lost_because                ? run_outcome::server_lost
                                : server_.api.interrupted() ? run_outcome::interrupted
                                                            : run_outcome::finished;
-    const std::string reason =
-        lost_because ? sentence("the server was gone: " + *lost_because) : "The run was interrupted.";
+    const std::string reason = lost_because ? loss_reason(server_, record_.data.run) : "The run was interrupted.";
     const auto explain = [&reason](auto& rows) {
       for (auto& row : rows) {
         if (row.pending) row.reason = reason;
@@ -231,7 +252,7 @@ class sweep_run {
   prompt_sizer sizer_{server_, probes_, source_};
   cache_verdict cached_;
   server_gauges gauges_{server_};
-  server_drain drain_{server_, gauges_, wanted_.limits, source_, record_, progress_};
+  replica_drains drain_{server_, wanted_.limits, source_, record_, progress_};
   row_layout layout_{server_.facts, record_.settings(), recipes_};
 };
 
