@@ -11,15 +11,15 @@
 
 namespace speedmatrix::detail {
 
-inline constexpr std::size_t block_size = 16;
+inline constexpr std::size_t byte_block_size = 16;
 
 /// Sixteen bytes that GCC and Clang compare all at once, on any processor. A comparison marks a byte with all ones.
 /// They are signed, so whatever is not ASCII lies below zero.
-using byte_block [[gnu::vector_size(block_size)]] = signed char;
+using byte_block [[gnu::vector_size(byte_block_size)]] = signed char;
 
 inline byte_block block_at(const char* bytes) {
   byte_block block;
-  std::memcpy(&block, bytes, block_size);
+  std::memcpy(&block, bytes, byte_block_size);
   return block;
 }
 
@@ -27,7 +27,7 @@ inline byte_block block_at(const char* bytes) {
 inline unsigned portable_bits_of(byte_block marks) {
   marks &= byte_block{1, 2, 4, 8, 16, 32, 64, -128, 1, 2, 4, 8, 16, 32, 64, -128};
   std::array<std::uint64_t, 2> halves{};
-  std::memcpy(halves.data(), &marks, block_size);
+  std::memcpy(halves.data(), &marks, byte_block_size);
   const auto sum_of_bytes = [](std::uint64_t half) { return static_cast<unsigned>(half * 0x0101010101010101U >> 56U); };
   return sum_of_bytes(halves[0]) | sum_of_bytes(halves[1]) << 8U;
 }

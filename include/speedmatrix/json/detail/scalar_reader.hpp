@@ -18,7 +18,7 @@ namespace speedmatrix::detail {
 /// returns false and stops anywhere. It may refuse what nlohmann/json accepts, but never the other way round.
 class scalar_reader {
  public:
-  static constexpr std::size_t shortest_text = block_size;
+  static constexpr std::size_t shortest_text = byte_block_size;
 
   /// `text` has at least `shortest_text` bytes.
   explicit scalar_reader(std::string_view text) : at_(text.data()), end_(text.data() + text.size()) {}
@@ -46,8 +46,8 @@ class scalar_reader {
   /// Also writes it without escapes to `out`, which has room for the rest of the text.
   bool take_string(char*& out) {
     const auto copy = [&](std::size_t size) {
-      if (left() >= block_size) {
-        std::memcpy(out, at_, block_size);  // One move, whatever the size.
+      if (left() >= byte_block_size) {
+        std::memcpy(out, at_, byte_block_size);  // One move, whatever the size.
       } else {
         std::memcpy(out, at_, size);
       }
@@ -83,14 +83,14 @@ class scalar_reader {
 
   /// A bit for each of the next block's bytes that `test` marks, and for the end of the text.
   unsigned find(auto test) const {
-    if (left() >= block_size) return bits_of(test(block_at(at_)));
-    return (bits_of(test(block_at(end_ - block_size))) | 1U << block_size) >> (block_size - left());
+    if (left() >= byte_block_size) return bits_of(test(block_at(at_)));
+    return (bits_of(test(block_at(end_ - byte_block_size))) | 1U << byte_block_size) >> (byte_block_size - left());
   }
 
   /// Moves to the first byte that `ends_run` marks. `on_part` hears the size of each step before it is made.
   void skip_run(auto ends_run, auto on_part) {
     unsigned ends = 0;
-    for (; (ends = find(ends_run)) == 0; at_ += block_size) on_part(block_size);
+    for (; (ends = find(ends_run)) == 0; at_ += byte_block_size) on_part(byte_block_size);
     const auto size = static_cast<unsigned>(std::countr_zero(ends));
     on_part(size);
     at_ += size;

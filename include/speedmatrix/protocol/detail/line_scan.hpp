@@ -15,8 +15,10 @@ namespace speedmatrix::detail {
 /// The first byte from `at` on that is CR, a lower control or not ASCII, or else the size. As signed bytes all of those
 /// are at most CR, so one pass finds both kinds of line end and tells whether the line needs a check of its UTF-8.
 inline std::size_t skip_plain_ascii(std::string_view text, std::size_t at) {
-  constexpr std::size_t stride = 4 * block_size;
-  const auto plain = [](const char* bytes, std::size_t block) { return block_at(bytes + block * block_size) > '\r'; };
+  constexpr std::size_t stride = 4 * byte_block_size;
+  const auto plain = [](const char* bytes, std::size_t block) {
+    return block_at(bytes + block * byte_block_size) > '\r';
+  };
   if (text.size() >= stride && at < text.size()) {
     const std::size_t last_stride = text.size() - stride;
     for (; at < last_stride; at += stride) {
@@ -25,7 +27,7 @@ inline std::size_t skip_plain_ascii(std::string_view text, std::size_t at) {
     }
     const std::size_t start = std::min(at, last_stride);
     const auto bits = [&](std::size_t block) {
-      return std::uint64_t{bits_of(plain(text.data() + start, block))} << (block * block_size);
+      return std::uint64_t{bits_of(plain(text.data() + start, block))} << (block * byte_block_size);
     };
     return at + static_cast<std::size_t>(std::countr_one((bits(0) | bits(1) | bits(2) | bits(3)) >> (at - start)));
   }
