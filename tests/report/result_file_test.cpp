@@ -41,6 +41,12 @@ TEST(TokenGapsFile, LosesNoValueOnTheWayInAndOut) {
   expect_within(nlohmann::json::parse(text), nlohmann::json::parse(write_result(read_result(text).value())));
 }
 
+TEST(TimestampsFile, KeepsAndShowsWhoStampedTheReplies) {
+  const sweep_result measured = read_result(write_result(read_result(data_text("timestamps.json")).value())).value();
+  EXPECT_EQ(measured.run.timestamps, timestamp_source::kernel);
+  EXPECT_THAT(drawn(measured), HasSubstr("The kernel's, on arrival"));
+}
+
 TEST(TrafficFile, LosesNoValueOnTheWayInAndOut) {
   const std::string text = data_text("traffic.json");
   expect_within(nlohmann::json::parse(text), nlohmann::json::parse(write_result(read_result(text).value())));

@@ -7,6 +7,7 @@
 
 #include "speedmatrix/core/cell.hpp"
 #include "speedmatrix/core/plan.hpp"
+#include "speedmatrix/core/time.hpp"
 
 // The record of a sweep, from which every report is drawn. What is not known is empty.
 
@@ -81,6 +82,8 @@ struct run_info {
   std::vector<std::string> replicas{};       ///< The addresses of all the servers, where there are several.
   std::vector<std::string> lost_replicas{};  ///< Those of them whose loss ended the run.
   std::optional<int> workers{};              ///< The threads that measured, where they were several.
+  /// Who stamped the replies: `kernel` only if it did so in each part of a resumed run. Empty on virtual time.
+  std::optional<timestamp_source> timestamps{};
 
   bool operator==(const run_info&) const = default;
 };

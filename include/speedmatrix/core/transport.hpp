@@ -29,16 +29,11 @@ class reply_handler {
   virtual void on_end(result<http_response> reply, time_point at) = 0;
 };
 
-/// Running totals for the thread that takes the timestamps.
+/// Running totals for the thread that reads the replies. Where several take turns, only for their time in the
+/// transport.
 struct thread_usage {
   nanoseconds running{};   ///< On a CPU.
   nanoseconds runnable{};  ///< Ready, but kept off the CPU. Zero where the system doesn't say.
-};
-
-/// Who notes the time at which a reply's bytes arrive.
-enum class timestamp_source : std::uint8_t {
-  read,    ///< We do, as we read them.
-  kernel,  ///< The kernel does, so their wait to be read is left out.
 };
 
 /// The way to one server, over sockets or on virtual time. Not thread-safe, but for `dispatch`.
@@ -67,7 +62,7 @@ class transport : public event_loop {
 
   virtual std::optional<thread_usage> usage() const { return std::nullopt; }
 
-  /// Of the replies so far. Nothing where handlers hear of all things in order and at once, as on virtual time.
+  /// Of most replies so far. Nothing where handlers hear of all things in order and at once, as on virtual time.
   virtual std::optional<timestamp_source> timestamps() const { return std::nullopt; }
 
   /// Hands the handlers, from inside this call, all that arrived before `until` and has not been read yet. It must not

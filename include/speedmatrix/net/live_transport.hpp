@@ -50,11 +50,21 @@ class live_transport final : public transport {
 
   std::string redact(std::string text) const override { return secrets_.redact(std::move(text)); }
 
-  std::optional<thread_usage> usage() const override { return read_thread_usage(); }
+  std::optional<thread_usage> usage() const override { return client_->pool().meter().totals(); }
 
-  std::optional<timestamp_source> timestamps() const override { return timestamp_source::read; }
+  std::optional<timestamp_source> timestamps() const override { return client_->pool().stamper().source(); }
 
-  void dispatch(std::function<void()> work) override { asio::dispatch(client_->executor(), std::move(work)); }
+  void read_arrivals(time_point until) override {
+    until = std::min(until, now());
+    for (const auto& exchange : client_->exchanges()) exchange->read_arrivals(until);
+  }
+
+  void dispatch(std::function<void()> work) override {
+    asio::dispatch(client_->executor(), [meter = client_->pool().timers().meter(), work = std::move(work)] {
+      const thread_meter::turn metered(*meter);
+      work();
+    });
+  }
 
  private:
   api_routes routes_;

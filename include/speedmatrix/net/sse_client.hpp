@@ -28,7 +28,8 @@ namespace speedmatrix {
 class sse_client {
  public:
   using executor_type = asio::any_io_executor;
-  /// Gets each event, with the time of the socket read that completed it.
+  /// Gets each event, with the time at which its last bytes arrived: the kernel's stamp on Linux, and elsewhere the
+  /// time of the read. Events that are read together all have the time of the last.
   using event_callback = std::function<void(const sse_event&, time_point)>;
 
   /// Sends nothing yet. If the options are bad, each request fails with `bad_input` and the reason.

@@ -106,9 +106,24 @@ inline std::optional<finding> check_held_back_replies(const cell_evidence& evide
   return buffered(sign);
 }
 
+inline std::optional<std::string> sign_of_late_reads(const read_lateness& reads) {
+  if (reads.late_first_tokens > 0 && reads.late_first_tokens * 100 >= reads.first_tokens) {
+    return "read " + grouped(reads.late_first_tokens) + " of " + counted(reads.first_tokens, "first token") +
+           " only after the next token had arrived, which lengthens TTFT";
+  }
+  if (reads.late_events > 0 && reads.late_events * 100 >= reads.events) {
+    return "read " + grouped(reads.late_events) + " of " + counted(reads.events, "event") +
+           " only after their stream's next had arrived";
+  }
+  if (reads.long_stop == nanoseconds{}) return std::nullopt;
+  return "read nothing for " + grouped(to_milliseconds(reads.long_stop), 0) + " ms while events piled up";
+}
+
 inline std::optional<std::string> sign_of_slow_client(const client_usage& client) {
   using namespace std::chrono_literals;
-  if (client.busy + client.kept_off_cpu > 0.8) {
+  // With the kernel's stamps, a wait for the CPU does no harm while the thread keeps up.
+  const bool waits_matter = !client.reads || !client.reads->kept_up;
+  if (client.busy + (waits_matter ? client.kept_off_cpu : 0) > 0.8) {
     return "was busy for " + percent_text(client.busy) + " of the window and kept off the CPU for " +
            percent_text(client.kept_off_cpu);
   }
@@ -117,7 +132,15 @@ inline std::optional<std::string> sign_of_slow_client(const client_usage& client
   if (client.paused > std::max<nanoseconds>(250ms, client.elapsed / 20)) {
     return "stood still for " + grouped(to_milliseconds(client.paused), 0) + " ms in all";
   }
-  return std::nullopt;
+  return client.reads ? sign_of_late_reads(*client.reads) : std::nullopt;
+}
+
+/// More threads help only one that is short of time for its own work.
+inline std::string remedy_for(const client_usage& client) {
+  const std::string own_core = client.workers > 1 ? "Give each worker a core of its own" : "Give it a core of its own";
+  if (client.busy < 0.4) return own_core + ", or use fewer streams.";
+  return own_core + ", spread the streams over more cores with --workers " + std::to_string(2 * client.workers) +
+         ", or use fewer streams.";
 }
 
 /// An open load's latencies count from when requests were due, so our own delay would pass for the server's.
@@ -132,17 +155,18 @@ inline std::optional<finding> check_late_requests(const load_log& log) {
     longest = std::max<nanoseconds>(longest, request.own_delay);
   }
   if (late == 0 || late * 100 < log.requests.size()) return std::nullopt;
-  return finding{"client_limited", counted(late, "request") + " left up to " + grouped(to_milliseconds(longest), 0) +
-                                       " ms late on our side, and TTFT includes that. Give the measuring thread a core "
-                                       "of its own, or lower the rate."};
+  return finding{"client_limited",
+                 counted(late, "request") + " left up to " + grouped(to_milliseconds(longest), 0) +
+                     " ms late on our side, and TTFT includes that. Give the measuring thread a core "
+                     "of its own, spread the requests over more cores with --workers, or lower the rate."};
 }
 
 inline std::optional<finding> check_client(const cell_evidence& evidence, const decode_cell& /*cell*/) {
   const auto sign = evidence.client ? sign_of_slow_client(*evidence.client) : std::nullopt;
   if (!sign) return check_late_requests(evidence.log);
-  return finding{"client_limited", "The measuring thread " + *sign +
-                                       ", so these figures may show its limit and not the server's. Give it a core of "
-                                       "its own, or use fewer streams."};
+  return finding{"client_limited", (evidence.client->workers > 1 ? "A worker's thread " : "The measuring thread ") +
+                                       *sign + ", so these figures may show its limit and not the server's. " +
+                                       remedy_for(*evidence.client)};
 }
 
 /// A client that can't keep up reads in blocks too.

@@ -15,6 +15,16 @@
 
 namespace speedmatrix::detail {
 
+/// What reading late has done to the kernel's stamps. A late event has the stamp of one that came after it.
+struct read_lateness {
+  std::int64_t events{0};
+  std::int64_t late_events{0};
+  std::int64_t first_tokens{0};
+  std::int64_t late_first_tokens{0};
+  nanoseconds long_stop{};  ///< One that several events of a stream waited through.
+  bool kept_up{false};      ///< Events waited too little for that to hold back the load.
+};
+
 /// How the measuring thread fared in the window. Of several, the one that fared worst.
 struct client_usage {
   nanoseconds elapsed{};
@@ -23,6 +33,7 @@ struct client_usage {
   std::optional<nanoseconds> median_lag{};  ///< Of its timers.
   nanoseconds paused{};                     ///< Its long lags, in all.
   int workers{1};
+  std::optional<read_lateness> reads{};  ///< Of all workers. Only with the kernel's stamps.
 };
 
 /// One look at the server's gauges, with the requests that we had in flight then.

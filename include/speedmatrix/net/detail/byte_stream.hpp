@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "speedmatrix/core/result.hpp"
-#include "speedmatrix/net/detail/socket_calls.hpp"
+#include "speedmatrix/net/detail/connected_socket.hpp"
 
 namespace speedmatrix::detail {
 
@@ -19,7 +19,7 @@ enum class handshake_state { done, wants_read, wants_write };
 /// idle one holds no work.
 class byte_stream {
  public:
-  explicit byte_stream(asio::ip::tcp::socket socket) : socket_(std::move(socket)) { prepare_socket(socket_); }
+  explicit byte_stream(asio::ip::tcp::socket socket) : socket_(std::move(socket)) {}
   byte_stream(const byte_stream&) = delete;
   byte_stream& operator=(const byte_stream&) = delete;
   virtual ~byte_stream() = default;
@@ -38,10 +38,11 @@ class byte_stream {
   /// Frees what a long reply does not need.
   virtual void release_buffers() {}
 
-  asio::ip::tcp::socket& socket() { return socket_; }
+  connected_socket& connection() { return socket_; }
+  asio::ip::tcp::socket& socket() { return socket_.asio_socket(); }
 
  private:
-  asio::ip::tcp::socket socket_;
+  connected_socket socket_;
 };
 
 /// Wraps a connected socket in what the URL's scheme needs.
@@ -52,8 +53,8 @@ class plain_stream final : public byte_stream {
   using byte_stream::byte_stream;
 
   result<handshake_state> handshake() override { return handshake_state::done; }
-  transfer read(std::span<char> buffer) override { return receive_some(socket(), buffer); }
-  transfer write(std::span<const std::string_view> pieces) override { return send_some(socket(), pieces); }
+  transfer read(std::span<char> buffer) override { return connection().receive(buffer); }
+  transfer write(std::span<const std::string_view> pieces) override { return connection().send(pieces); }
 
   bool is_reusable() override {
     char byte = 0;

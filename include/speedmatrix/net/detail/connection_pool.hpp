@@ -10,8 +10,10 @@
 #include <vector>
 
 #include "speedmatrix/core/result.hpp"
+#include "speedmatrix/net/detail/batched_reads.hpp"
 #include "speedmatrix/net/detail/byte_stream.hpp"
 #include "speedmatrix/net/detail/connector.hpp"
+#include "speedmatrix/net/detail/read_stamper.hpp"
 #include "speedmatrix/net/detail/timer_queue.hpp"
 
 namespace speedmatrix::detail {
@@ -19,11 +21,15 @@ namespace speedmatrix::detail {
 /// The idle connections to one server, and the way to new ones. Nothing waits on an idle connection.
 class connection_pool {
  public:
-  explicit connection_pool(connect_settings settings) : settings_(std::move(settings)) {}
+  explicit connection_pool(connect_settings settings)
+      : settings_(std::move(settings)), batch_(std::make_shared<batched_reads>(settings_.executor, timers().meter())) {}
   connection_pool(const connection_pool&) = delete;
   connection_pool& operator=(const connection_pool&) = delete;
 
   timer_queue& timers() const { return *settings_.timers; }
+  thread_meter& meter() const { return *timers().meter(); }
+  batched_reads& batch() const { return *batch_; }
+  read_stamper& stamper() { return stamper_; }
 
   /// Every connection reads into this, so it stays in the cache and a connection needs no buffer.
   std::span<char> read_buffer() { return read_buffer_; }
@@ -85,6 +91,8 @@ class connection_pool {
   }
 
   connect_settings settings_;
+  std::shared_ptr<batched_reads> batch_;
+  read_stamper stamper_{read_clocks()};
   std::vector<char> read_buffer_ = std::vector<char>(std::size_t{64} << 10U);
   std::vector<std::unique_ptr<byte_stream>> idle_;
   std::list<std::shared_ptr<connector>> opening_;

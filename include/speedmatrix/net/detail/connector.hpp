@@ -16,7 +16,7 @@
 #include "speedmatrix/core/time.hpp"
 #include "speedmatrix/net/detail/address_book.hpp"
 #include "speedmatrix/net/detail/byte_stream.hpp"
-#include "speedmatrix/net/detail/socket_calls.hpp"
+#include "speedmatrix/net/detail/connected_socket.hpp"
 #include "speedmatrix/net/detail/timer_queue.hpp"
 
 namespace speedmatrix::detail {
@@ -58,7 +58,10 @@ class connector : public std::enable_shared_from_this<connector> {
     void (connector::*member)(const asio::error_code&);
 
     void operator()(const asio::error_code& fault) const {
-      if (const auto self = owner.lock(); self && self->step_number_ == number) (*self.*member)(fault);
+      const auto self = owner.lock();
+      if (!self || self->step_number_ != number) return;
+      const thread_meter::turn metered(*self->settings_.timers->meter());
+      (*self.*member)(fault);
     }
   };
 
@@ -113,7 +116,7 @@ class connector : public std::enable_shared_from_this<connector> {
           *state == handshake_state::wants_read ? asio::socket_base::wait_read : asio::socket_base::wait_write;
       return stream_->socket().async_wait(wait, next(&connector::continue_handshake));
     }
-    if (const auto failure = stop_watching_writes(stream_->socket())) return fail(socket_fault_text(failure));
+    if (const auto failure = stream_->connection().stop_watching_writes()) return fail(socket_fault_text(failure));
     finish(std::move(stream_));
   }
 

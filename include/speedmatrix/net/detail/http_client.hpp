@@ -82,6 +82,14 @@ class http_client : public std::enable_shared_from_this<http_client> {
     if (const auto exchange = find(id)) exchange->cancel();
   }
 
+  /// A copy, which stays whole if a handler starts or cancels one, or destroys this client.
+  std::vector<std::shared_ptr<http_exchange>> exchanges() const {
+    std::vector<std::shared_ptr<http_exchange>> all;
+    all.reserve(exchanges_.size());
+    for (const auto& [id, exchange] : exchanges_) all.push_back(exchange);
+    return all;
+  }
+
   /// Ends every exchange, from inside this call. Their handlers must start no others.
   void fail_all(const error& failure) {
     while (!exchanges_.empty()) exchanges_.begin()->second->fail(failure);
@@ -104,7 +112,13 @@ class http_client : public std::enable_shared_from_this<http_client> {
   /// It holds no reference while a handler runs, so one that destroys the client's owner stops everything at once.
   static void begin_queued(const std::weak_ptr<http_client>& client) {
     const auto turn_end = std::chrono::steady_clock::now() + turn_length;
-    if (const auto self = client.lock()) self->scheduled_ = false;
+    std::shared_ptr<thread_meter> meter;
+    if (const auto self = client.lock()) {
+      self->scheduled_ = false;
+      meter = self->pool_->timers().meter();
+    }
+    if (!meter) return;
+    const thread_meter::turn metered(*meter);
     do {
       auto self = client.lock();
       if (!self || self->queued_.empty()) return;

@@ -18,10 +18,11 @@
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/core/time.hpp"
 #include "speedmatrix/core/transport.hpp"
+#include "speedmatrix/net/detail/batched_reads.hpp"
 #include "speedmatrix/net/detail/byte_stream.hpp"
+#include "speedmatrix/net/detail/connected_socket.hpp"
 #include "speedmatrix/net/detail/connection_pool.hpp"
 #include "speedmatrix/net/detail/reply_watchdog.hpp"
-#include "speedmatrix/net/detail/socket_calls.hpp"
 #include "speedmatrix/net/time_limits.hpp"
 #include "speedmatrix/protocol/detail/http_date.hpp"
 #include "speedmatrix/protocol/detail/response_decoder.hpp"
@@ -30,16 +31,17 @@ namespace speedmatrix::detail {
 
 /// One request and its reply: get a connection, write, read, and hand the connection back.
 ///
-/// It waits until the socket is ready, and then reads once. So a paced event costs one `recv`, and a busy stream gets
-/// one buffer a turn of the loop, like any other.
-class http_exchange : public std::enable_shared_from_this<http_exchange> {
+/// It waits until the socket is ready, and then reads once. So a paced event costs one `recvmsg`, and a busy stream
+/// gets one buffer a turn of the loop, like any other. Asio does the waiting, but for a steady stream `batched_reads`
+/// does.
+class http_exchange final : public socket_reader, public std::enable_shared_from_this<http_exchange> {
  public:
   /// `on_over` is called once, as soon as the exchange ends or is cancelled.
   http_exchange(std::shared_ptr<connection_pool> pool, result<std::string> head, http_request request,
                 time_limits limits, reply_handler& handler, std::function<void()> on_over)
       : pool_(std::move(pool)),
         handler_(&handler),
-        watchdog_(pool_->timers(), limits, [this](error late) { fail(std::move(late)); }),
+        watchdog_(pool_->timers(), limits, [this](error late) { on_expiry(std::move(late)); }),
         decoder_(request),
         head_(std::move(head)),
         body_(std::move(request.body)),
@@ -68,6 +70,12 @@ class http_exchange : public std::enable_shared_from_this<http_exchange> {
 
   void fail(error failure) { end(std::move(failure), now()); }
 
+  /// Reads until the socket is empty, or its bytes are no older than `until`.
+  void read_arrivals(time_point until) {
+    while (stream_ && reading_ && read() && latest_at_ < until) {
+    }
+  }
+
  private:
   /// A socket that was closed while idle fails within a round trip. One that fails later has lost a request that the
   /// server was working on, and sending it again would hide that.
@@ -81,9 +89,12 @@ class http_exchange : public std::enable_shared_from_this<http_exchange> {
 
     void operator()(const asio::error_code& fault = {}) {
       if (generation != exchange->generation_) return;
-      if (fault) return exchange->on_closed(fault, now());
-      if (to_read) return exchange->read(*this);
-      exchange->write();
+      const std::shared_ptr<http_exchange> self = std::move(exchange);
+      const thread_meter::turn metered(self->pool_->meter());
+      if (fault) return self->on_closed(fault, now());
+      if (!to_read) return self->write();
+      self->waits_to_read_ = false;
+      self->read();
     }
   };
 
@@ -101,6 +112,8 @@ class http_exchange : public std::enable_shared_from_this<http_exchange> {
 
   void drop_stream() {
     ++generation_;
+    if (std::exchange(batched_, false)) pool_->batch().remove(stream_->connection().handle());
+    reading_ = waits_to_read_ = false;
     stream_.reset();
   }
 
@@ -117,10 +130,10 @@ class http_exchange : public std::enable_shared_from_this<http_exchange> {
   void send() {
     unsent_.assign(1, *head_);
     unsent_.insert(unsent_.end(), body_.pieces().begin(), body_.pieces().end());
-    reading_ = watched_writes_ = false;
-    const time_point at = now();
-    watchdog_.note_sent(at);
-    guarded([&] { handler_->on_sent(at); });
+    watched_writes_ = false;
+    latest_at_ = sent_at_ = pool_->stamper().note_send(read_clocks());
+    watchdog_.note_sent(sent_at_);
+    guarded([&] { handler_->on_sent(sent_at_); });
     if (!over()) write();
   }
 
@@ -149,18 +162,19 @@ class http_exchange : public std::enable_shared_from_this<http_exchange> {
   }
 
   void stop_writing() {
-    stop_delaying_acks(stream_->socket());
+    stop_delaying_acks(stream_->connection().handle());
     stream_->release_buffers();
     if (watched_writes_) {
       ++generation_;
-      reading_ = false;
-      if (const auto fault = stop_watching_writes(stream_->socket())) return on_closed(fault, now());
+      waits_to_read_ = false;
+      if (const auto fault = stream_->connection().stop_watching_writes()) return on_closed(fault, now());
     }
     start_reading();
   }
 
   void start_reading() {
-    if (!std::exchange(reading_, true)) wait(wake_up{shared_from_this(), generation_, true});
+    reading_ = true;
+    if (!batched_ && !std::exchange(waits_to_read_, true)) wait(wake_up{shared_from_this(), generation_, true});
   }
 
   void wait(wake_up&& next) {
@@ -168,27 +182,81 @@ class http_exchange : public std::enable_shared_from_this<http_exchange> {
     stream_->socket().async_wait(readiness, std::move(next));
   }
 
-  void read(wake_up& woken) {
+  void on_readable() override {
+    const auto alive = shared_from_this();
+    read();
+  }
+
+  /// Reads once, and sees to the next wait. False if the socket was empty or is gone.
+  bool read() {
     const std::span<char> buffer = pool_->read_buffer();
     const transfer got = stream_->read(buffer);
-    const time_point at = now();
-    if (got.bytes > 0) guarded([&] { decode({buffer.data(), got.bytes}, at, !got.fault); });
-    if (over()) return;
-    if (got.fault) return on_closed(got.fault, at);
-    wait(std::move(woken));
+    const auto [any_bytes, stamp] = stream_->connection().take_receipt();
+    if (any_bytes || got.bytes > 0) {
+      const read_times times = pool_->stamper().note_read(stamp, read_clocks(), sent_at_, latest_at_);
+      const nanoseconds gap = times.arrived - std::exchange(latest_at_, times.arrived);
+      events_ = 0;
+      if (got.bytes > 0) {
+        // By the read: an old stamp may only show that a full socket kept the server from sending.
+        watchdog_.note_read(times.read);
+        guarded([&] { decode({buffer.data(), got.bytes}, times.arrived, !got.fault); });
+      }
+      if (over()) return false;
+      pace_.note_read(times.by_kernel, events_, gap, times.arrived - sent_at_);
+    }
+    const asio::error_code fault = got.fault ? got.fault : choose_wait();
+    if (fault) on_closed(fault, any_bytes ? latest_at_ : now());
+    return any_bytes && !fault;
+  }
+
+  asio::error_code choose_wait() {
+    const bool steady = pace_.is_steady() && unsent_.empty();
+    if (steady && !batched_) join_batch();
+    if (!steady && batched_) {
+      if (const auto fault = leave_batch()) return fault;
+    }
+    start_reading();
+    return {};
+  }
+
+  void join_batch() {
+    batched_ = pool_->batch().add(stream_->connection().handle(), *this);
+    if (!batched_) return;
+    ++generation_;
+    waits_to_read_ = false;
+    stream_->connection().leave_asio();
+  }
+
+  asio::error_code leave_batch() {
+    batched_ = false;
+    pool_->batch().remove(stream_->connection().handle());
+    return stream_->connection().rejoin_asio();
   }
 
   void decode(std::string_view bytes, time_point at, bool still_open) {
-    watchdog_.note_read(at);
     const result<void> fed = decoder_.feed(bytes, [&](const sse_event& event) {
+      ++events_;
       watchdog_.note_event();
       handler_->on_event(event, at);
     });
     if (over()) return;
     if (!fed) return end(fed.error(), at);
     if (!decoder_.done()) return;
-    if (still_open && decoder_.keep_alive() && unsent_.empty()) pool_->put_idle(std::move(stream_));
+    if (still_open && decoder_.keep_alive() && unsent_.empty()) hand_back_stream();
     end(dated(decoder_.take_response()), at);
+  }
+
+  void hand_back_stream() {
+    if (batched_ && leave_batch()) return;
+    if (waits_to_read_) stream_->socket().cancel();
+    pool_->put_idle(std::move(stream_));
+  }
+
+  /// A limit is on the server, so what has arrived while we were not reading counts.
+  void on_expiry(error late) {
+    const auto alive = shared_from_this();
+    read_arrivals(now());
+    if (!over() && !watchdog_.resume()) fail(std::move(late));
   }
 
   void on_closed(const asio::error_code& fault, time_point at) {
@@ -234,7 +302,13 @@ class http_exchange : public std::enable_shared_from_this<http_exchange> {
   unsigned generation_{0};
   bool reused_{false};
   bool reading_{false};
+  bool waits_to_read_{false};  ///< In Asio.
+  bool batched_{false};
   bool watched_writes_{false};
+  time_point sent_at_;
+  time_point latest_at_;
+  std::size_t events_{0};
+  stream_pace pace_;
   reply_watchdog watchdog_;
   response_decoder decoder_;
   result<std::string> head_;

@@ -41,6 +41,13 @@ class reply_watchdog {
 
   void stop() { timer_.cancel(); }
 
+  /// After an expiry, if a late read has shown that the limit was kept after all. False if it has not.
+  bool resume() {
+    if (loop_.now() >= next_deadline()) return false;
+    set_timer();
+    return true;
+  }
+
  private:
   time_point next_deadline() const {
     if (streaming_) return std::min(end_, deadline_after(last_read_, limits_.silence));
@@ -57,7 +64,8 @@ class reply_watchdog {
     std::string message = next_deadline() == end_ ? "the reply did not end within " + seconds_text(limits_.total)
                           : streaming_            ? "the stream was silent for " + seconds_text(limits_.silence)
                                                   : "no event came within " + seconds_text(limits_.first_event);
-    std::exchange(on_expiry_, nullptr)({error_kind::timed_out, std::move(message)});
+    const auto expire = on_expiry_;  // It may destroy this watchdog.
+    expire({error_kind::timed_out, std::move(message)});
   }
 
   time_point last_read_;

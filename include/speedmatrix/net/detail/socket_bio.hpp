@@ -4,14 +4,14 @@
 
 #include <openssl/bio.h>
 
-#include <asio/ip/tcp.hpp>
+#include <asio/error.hpp>
 
 #include <cstddef>
 #include <memory>
 #include <string_view>
 #include <utility>
 
-#include "speedmatrix/net/detail/socket_calls.hpp"
+#include "speedmatrix/net/detail/connected_socket.hpp"
 
 namespace speedmatrix::detail {
 
@@ -22,7 +22,7 @@ class socket_bio {
  public:
   using method = std::unique_ptr<BIO_METHOD, void (*)(BIO_METHOD*)>;
 
-  explicit socket_bio(asio::ip::tcp::socket& socket) : socket_(socket) {}
+  explicit socket_bio(connected_socket& socket) : socket_(socket) {}
   socket_bio(const socket_bio&) = delete;
   socket_bio& operator=(const socket_bio&) = delete;
 
@@ -57,13 +57,13 @@ class socket_bio {
   static int receive(BIO* bio, char* data, std::size_t size, std::size_t* received) {
     auto& self = *static_cast<socket_bio*>(BIO_get_data(bio));
     const bool allowed = std::exchange(self.may_receive_, false);
-    return self.report(bio, allowed ? receive_some(self.socket_, {data, size}) : transfer{}, BIO_FLAGS_READ, received);
+    return self.report(bio, allowed ? self.socket_.receive({data, size}) : transfer{}, BIO_FLAGS_READ, received);
   }
 
   static int send(BIO* bio, const char* data, std::size_t size, std::size_t* sent) {
     auto& self = *static_cast<socket_bio*>(BIO_get_data(bio));
     const std::string_view piece(data, size);
-    return self.report(bio, send_some(self.socket_, {&piece, 1}), BIO_FLAGS_WRITE, sent);
+    return self.report(bio, self.socket_.send({&piece, 1}), BIO_FLAGS_WRITE, sent);
   }
 
   int report(BIO* bio, const transfer& moved, int direction, std::size_t* bytes) {
@@ -74,7 +74,7 @@ class socket_bio {
     return moved.bytes > 0 ? 1 : 0;
   }
 
-  asio::ip::tcp::socket& socket_;
+  connected_socket& socket_;
   asio::error_code fault_;
   bool may_receive_{false};
 };

@@ -13,6 +13,7 @@
 
 #include "speedmatrix/core/event_loop.hpp"
 #include "speedmatrix/core/time.hpp"
+#include "speedmatrix/net/detail/thread_meter.hpp"
 
 namespace speedmatrix::detail {
 
@@ -41,6 +42,9 @@ class timer_queue final : public event_loop, public std::enable_shared_from_this
     take(found->second);
     set_alarm();
   }
+
+  /// Times the callbacks. The other handlers on this executor share it.
+  const std::shared_ptr<thread_meter>& meter() const { return meter_; }
 
   void clear() {
     while (!by_id_.empty()) cancel_timer(by_id_.begin()->first);
@@ -76,6 +80,7 @@ class timer_queue final : public event_loop, public std::enable_shared_from_this
   }
 
   void ring() {
+    const thread_meter::turn metered(*meter_);
     alarm_at_.reset();
     alarm_.cancel();
     ringing_ = true;
@@ -102,6 +107,7 @@ class timer_queue final : public event_loop, public std::enable_shared_from_this
     }
   }
 
+  std::shared_ptr<thread_meter> meter_{std::make_shared<thread_meter>()};
   asio::steady_timer alarm_;
   std::optional<time_point> alarm_at_;
   bool ringing_{false};

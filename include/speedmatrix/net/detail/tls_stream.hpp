@@ -48,7 +48,7 @@ class tls_stream final : public byte_stream {
   tls_stream(asio::ip::tcp::socket socket, std::shared_ptr<const tls_context> context)
       : byte_stream(std::move(socket)),
         context_(std::move(context)),
-        bio_(this->socket()),
+        bio_(connection()),
         ssl_(SSL_new(context_->settings.get()), SSL_free) {
     BIO* const bio = ssl_ ? bio_.make_bio(context_->bio_method) : nullptr;
     if (bio == nullptr) throw std::bad_alloc();

@@ -22,6 +22,7 @@ constexpr auto value_names(cell_status) {
 constexpr auto value_names(request_outcome) {
   return std::to_array<std::string_view>({"finished", "cancelled", "unanswered", "failed", "skipped"});
 }
+constexpr auto value_names(timestamp_source) { return std::to_array<std::string_view>({"read", "kernel"}); }
 constexpr auto value_names(run_outcome) {
   return std::to_array<std::string_view>({"unfinished", "finished", "interrupted", "server_lost"});
 }
@@ -244,6 +245,7 @@ void visit_fields(record_of<run_info> auto& run, auto& field) {
   field("label", run.label);
   field("replicas", run.replicas);
   field("lost_replicas", run.lost_replicas);
+  field("timestamps", run.timestamps);
   field("workers", run.workers);
 }
 

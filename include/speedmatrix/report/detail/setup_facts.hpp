@@ -220,6 +220,9 @@ inline page_facts run_facts(const sweep_result& measured) {
   facts.add("Replicas", join(run.replicas, ", "));
   facts.add("Route", run.route);
   if (run.workers) facts.add("Workers", grouped(*run.workers));
+  if (run.timestamps)
+    facts.add("Timestamps",
+              run.timestamps == timestamp_source::kernel ? "The kernel's, on arrival" : "Taken at each read");
   facts.add("Started", run.started_at);
   if (run.elapsed_seconds)
     facts.add("Took",

@@ -7,6 +7,7 @@
 #include "speedmatrix/core/transport.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
 #include "speedmatrix/measure/latency_accumulator.hpp"
+#include "speedmatrix/sweep/detail/late_read_watch.hpp"
 
 namespace speedmatrix::detail {
 
@@ -19,14 +20,20 @@ class client_watch {
   void restart() {
     since_ = link_.now();
     before_ = link_.usage();
+    reads_.restart();
   }
+
+  void add_token_event(late_read_watch::delivery& current, time_point at) { reads_.add(current, at, link_); }
 
   /// The thread has only now got to what was due then. The time that it stood still counts once, however much waited.
   void add_lag(time_point due) {
     const time_point now = link_.now();
     lags_.add(now - due);
     const nanoseconds unseen = now - std::max(due, last_look_);
-    if (unseen > std::chrono::milliseconds(20)) paused_ += unseen;
+    if (unseen > std::chrono::milliseconds(20)) {
+      paused_ += unseen;
+      reads_.add_stop(now - unseen, now);
+    }
     last_look_ = now;
   }
 
@@ -39,6 +46,7 @@ class client_watch {
     const double kept_off_cpu =
         std::min(to_seconds(after->runnable - before_->runnable) / to_seconds(elapsed), std::max(1 - busy, 0.0));
     usage_ = client_usage{elapsed, busy, kept_off_cpu, lags_.median(), paused_};
+    if (link_.timestamps() == timestamp_source::kernel) usage_->reads = reads_.finish();
   }
 
   /// From `restart` to `stop`. Nothing on virtual time.
@@ -51,8 +59,20 @@ class client_watch {
   nanoseconds paused_{};
   std::optional<thread_usage> before_;
   latency_accumulator lags_;
+  late_read_watch reads_;
   std::optional<client_usage> usage_;
 };
+
+inline std::optional<read_lateness> sum_of(const std::optional<read_lateness>& a,
+                                           const std::optional<read_lateness>& b) {
+  if (!a || !b) return a ? a : b;
+  return read_lateness{.events = a->events + b->events,
+                       .late_events = a->late_events + b->late_events,
+                       .first_tokens = a->first_tokens + b->first_tokens,
+                       .late_first_tokens = a->late_first_tokens + b->late_first_tokens,
+                       .long_stop = std::max(a->long_stop, b->long_stop),
+                       .kept_up = a->kept_up && b->kept_up};
+}
 
 /// One slow worker spoils a cell, so each figure is that of the worker which fared worst by it.
 inline std::optional<client_usage> worse_of(const std::optional<client_usage>& a,
@@ -62,6 +82,7 @@ inline std::optional<client_usage> worse_of(const std::optional<client_usage>& a
   worse.kept_off_cpu = std::max(a->busy + a->kept_off_cpu, b->busy + b->kept_off_cpu) - worse.busy;
   worse.median_lag = std::max(a->median_lag, b->median_lag);
   worse.paused = std::max(a->paused, b->paused);
+  worse.reads = sum_of(a->reads, b->reads);
   return worse;
 }
 

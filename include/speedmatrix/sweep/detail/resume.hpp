@@ -52,6 +52,9 @@ inline result<void> resume(run_record& record, const sweep_result& saved, const 
   for (const decode_cell& cell : saved.decode) {
     if (const std::optional<decode_cell> kept = finished_part(cell, record.settings())) record.finish(*kept);
   }
+  const auto is_valid = [](const auto& row) { return row.status == cell_status::valid; };
+  if (std::ranges::any_of(current.prefill, is_valid) || std::ranges::any_of(current.decode, is_valid))
+    record.inherit_timestamps(saved.run.timestamps);
   if (current.hardware == hardware_info{}) current.hardware = saved.hardware;
   if (current.engine.launch_command.empty()) current.engine.launch_command = saved.engine.launch_command;
   if (current.run.label.empty()) current.run.label = saved.run.label;

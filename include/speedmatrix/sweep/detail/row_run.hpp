@@ -232,6 +232,7 @@ class row_run {
 
   void finish_step() {
     with_.record.update_elapsed();
+    with_.record.update_timestamps();
     const int planned_steps = with_.progress.state.steps;
     update_work_left();
     // The observer hears of a new total, as when a search ends early, while this step is still the current one.

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "speedmatrix/core/event_loop.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
+#include "speedmatrix/core/transport.hpp"
 #include "speedmatrix/sweep/observer.hpp"
 
 namespace speedmatrix::detail {
@@ -14,7 +15,7 @@ namespace speedmatrix::detail {
 /// The result so far, and its notes, which the observer hears as they are added.
 class run_record {
  public:
-  run_record(const event_loop& clock, sweep_observer& observer) : clock_(clock), observer_(observer) {}
+  run_record(const transport& link, sweep_observer& observer) : link_(link), observer_(observer) {}
 
   sweep_result data;
 
@@ -58,19 +59,29 @@ class run_record {
     return point == data.prefill.end() ? nullptr : &*point;
   }
 
-  void start_clock() { counted_until_ = clock_.now(); }
+  void start_clock() { counted_until_ = link_.now(); }
 
   /// It adds to the time of a run that this one resumes.
   void update_elapsed() {
-    const time_point now = clock_.now();
+    const time_point now = link_.now();
     data.run.elapsed_seconds = data.run.elapsed_seconds.value_or(0) + to_seconds(now - counted_until_);
     counted_until_ = now;
   }
 
+  /// The rows of an earlier run have been taken over. A file that does not say is from before the kernel's stamps.
+  void inherit_timestamps(std::optional<timestamp_source> saved) {
+    if (link_.timestamps()) data.run.timestamps = inherited_ = saved.value_or(timestamp_source::read);
+  }
+
+  void update_timestamps() {
+    if (const auto source = link_.timestamps()) data.run.timestamps = std::min(*source, inherited_);
+  }
+
  private:
-  const event_loop& clock_;
+  const transport& link_;
   sweep_observer& observer_;
   time_point counted_until_{};
+  timestamp_source inherited_{timestamp_source::kernel};
   std::vector<decode_cell> over_capacity_;  ///< Sorted, and without those that follow from a smaller one.
 };
 

@@ -69,6 +69,7 @@ class worker {
       link_ = owner_.links_[request.replica];
       reader_.reset(owner_.quotes_[request.replica], request.max_tokens, request.keep_text);
       latest_read_ = {};
+      latest_delivery_ = {};
       exchange_ = link_->start(std::move(request.message), *this);
     }
 
@@ -96,6 +97,7 @@ class worker {
 
     void count(const token_event& event, time_point at) {
       worker_meter& meter = *owner_.meter_;
+      if (event.has_text()) owner_.client_.add_token_event(latest_delivery_, at);
       // What was due before this event comes first, because a timer can be late.
       if (at >= meter.deadline()) owner_.gate_->try_enter(*link_, [at](load_listener& load) { load.on_time(at); });
       if (!meter.try_add(slot_, event, at))
@@ -136,6 +138,7 @@ class worker {
     transport* link_{nullptr};
     reply_reader reader_;
     block_watch::read latest_read_;
+    late_read_watch::delivery latest_delivery_;
     std::optional<transport::exchange_id> exchange_;
     timer end_timer_;
   };
