@@ -23,9 +23,9 @@ struct exact_copy {
 };
 
 TEST(block_edges, marks_give_the_same_bits_on_any_processor) {
-  for (unsigned bits = 0; bits <= detail::whole_block; bits += 51) {
+  for (unsigned bits = 0; bits <= detail::all_bytes_marked; bits += 51) {
     std::string bytes;
-    for (std::size_t at = 0; at < detail::block_size; ++at) bytes += (bits >> at & 1U) != 0 ? '\x80' : 'a';
+    for (std::size_t at = 0; at < detail::byte_block_size; ++at) bytes += (bits >> at & 1U) != 0 ? '\x80' : 'a';
     const detail::byte_block marks = detail::block_at(bytes.data()) < 0;
     ASSERT_EQ(detail::bits_of(marks), bits);
     ASSERT_EQ(detail::portable_bits_of(marks), bits);

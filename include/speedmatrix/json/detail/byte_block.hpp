@@ -40,7 +40,7 @@ inline unsigned bits_of(byte_block marks) {
 #endif
 }
 
-inline constexpr unsigned whole_block = 0xFFFF;
+inline constexpr unsigned all_bytes_marked = 0xFFFF;
 
 /// For the stretches between an event's values. A short one is two loads that overlap, which beats a call of memcmp.
 inline bool same_bytes(const char* left, const char* right, std::size_t size) {

@@ -23,7 +23,7 @@ inline std::size_t skip_plain_ascii(std::string_view text, std::size_t at) {
     const std::size_t last_stride = text.size() - stride;
     for (; at < last_stride; at += stride) {
       const char* const bytes = text.data() + at;
-      if (bits_of(plain(bytes, 0) & plain(bytes, 1) & plain(bytes, 2) & plain(bytes, 3)) != whole_block) break;
+      if (bits_of(plain(bytes, 0) & plain(bytes, 1) & plain(bytes, 2) & plain(bytes, 3)) != all_bytes_marked) break;
     }
     const std::size_t start = std::min(at, last_stride);
     const auto bits = [&](std::size_t block) {
