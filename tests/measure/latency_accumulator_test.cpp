@@ -123,4 +123,12 @@ TEST(latency_accumulator, a_fraction_out_of_range_throws) {
   }
 }
 
+TEST(latency_accumulator, gives_the_mean_of_any_samples) {
+  EXPECT_EQ(of({}).mean(), std::nullopt);
+  EXPECT_EQ(of({1, 2, 2}).mean(), nanoseconds(2));
+  EXPECT_EQ(of({1, 1, 2}).mean(), nanoseconds(1));
+  EXPECT_EQ(of({-7, -8, -8}).mean(), nanoseconds(-8));
+  EXPECT_EQ(of({INT64_MAX, INT64_MAX, INT64_MAX}).mean(), nanoseconds::max());
+}
+
 }  // namespace speedmatrix::latency_accumulator_test

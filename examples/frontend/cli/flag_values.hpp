@@ -1,12 +1,12 @@
 #pragma once
 
-#include <charconv>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "frontend/cli/command_line.hpp"
+#include "speedmatrix/core/detail/read_number.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/input/detail/typed_number.hpp"
@@ -52,12 +52,10 @@ flag_setter one_of(Value& target, std::vector<std::pair<std::string, Value>> cho
 template <class Target, class Number>
 flag_setter number_into(Target& target, Number low, Number high, std::string_view expected) {
   return [&target, low, high, expected](std::string_view typed) -> result<void> {
-    const std::string_view text = detail::trimmed(typed);
-    Number value{};
-    const auto [end, code] = std::from_chars(text.data(), text.data() + text.size(), value);
-    const bool fits = code == std::errc() && end == text.data() + text.size() && value >= low && value <= high;
+    const std::optional<Number> value = detail::read_number<Number>(detail::trimmed(typed));
+    const bool fits = value >= low && value <= high;
     if (!fits) return usage_error("'" + detail::excerpt(typed, 40) + "' is not " + std::string(expected));
-    target = value;
+    target = *value;
     return {};
   };
 }

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <numeric>
 
+#include "speedmatrix/core/detail/read_number.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 
 namespace speedmatrix::frontend {
@@ -21,10 +21,8 @@ constexpr double least_model_mib = 1024;
 constexpr std::chrono::seconds longest_gap{3};
 
 std::optional<double> gpu_figure(std::string_view text) {
-  double value = 0;
-  const auto [end, code] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool plausible = code == std::errc() && end == text.data() + text.size() && value >= 0 && value < 1e9;
-  return plausible ? std::optional(value) : std::nullopt;
+  const std::optional<double> value = detail::read_number<double>(text);
+  return value >= 0.0 && value < 1e9 ? value : std::nullopt;
 }
 
 double sum(const std::vector<double>& values) { return std::accumulate(values.begin(), values.end(), 0.0); }

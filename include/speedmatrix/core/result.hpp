@@ -73,6 +73,11 @@ class [[nodiscard]] result<void> {
   explicit operator bool() const noexcept { return has_value(); }
   const speedmatrix::error& error() const { return failure_.value(); }
 
+  /// Throws std::logic_error for a failure.
+  void value() const {
+    if (failure_) throw std::logic_error("value() of a failed result: " + failure_->message);
+  }
+
  private:
   std::optional<speedmatrix::error> failure_;
 };

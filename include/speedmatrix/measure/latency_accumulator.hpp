@@ -38,6 +38,21 @@ class latency_accumulator {
 
   std::size_t count() const { return samples_.size(); }
 
+  /// To the nearest nanosecond.
+  std::optional<nanoseconds> mean() const {
+    if (samples_.empty()) return std::nullopt;
+    // Each sample is divided first, because their sum may not fit their own type.
+    const auto n = static_cast<std::int64_t>(count());
+    nanoseconds whole{};
+    nanoseconds left_over{};
+    for (const nanoseconds sample : samples_) {
+      left_over += sample % n;
+      whole += sample / n + left_over / n;
+      left_over %= n;
+    }
+    return whole + 2 * left_over / n;
+  }
+
   std::optional<nanoseconds> median() const { return percentile(0.5); }
 
   /// The value at rank (count − 1) × `p`, interpolated between samples to the nearest nanosecond.

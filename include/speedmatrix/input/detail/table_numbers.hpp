@@ -1,27 +1,18 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <system_error>
 
+#include "speedmatrix/core/detail/read_number.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/input/detail/typed_number.hpp"
 
 namespace speedmatrix::detail {
-
-/// A finite number as a program writes it, and nothing else.
-inline std::optional<double> plain_number(std::string_view text) {
-  double value = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool whole_text = failure == std::errc{} && end == text.data() + text.size();
-  return whole_text && std::isfinite(value) ? std::optional(value) : std::nullopt;
-}
 
 /// The numbers of one table, as a spreadsheet of any country writes them. "1.234" and "1,234" are read as the table's
 /// other numbers show. Until one does, they are read in the likelier way, and a table that then shows the other way is
@@ -60,7 +51,7 @@ class table_numbers {
 
  private:
   static result<double> checked(std::string_view text) {
-    if (const std::optional<double> value = plain_number(text)) return *value;
+    if (const std::optional<double> value = read_number<double>(text)) return *value;
     return error{error_kind::bad_input, "is not a number"};
   }
 

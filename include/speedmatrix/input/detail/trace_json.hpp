@@ -27,7 +27,7 @@ namespace speedmatrix::detail {
 
 /// An id is a number however it is written, or any other text.
 inline std::uint64_t id_of_text(std::string_view text) {
-  const std::optional<double> number = plain_number(text);
+  const std::optional<double> number = read_number<double>(text);
   const bool is_exact = number && std::abs(*number) < 0x1p53 && *number == std::floor(*number);
   return is_exact ? static_cast<std::uint64_t>(static_cast<std::int64_t>(*number)) : fingerprint(text);
 }

@@ -75,7 +75,7 @@ class trace_record {
     const json& member = (*this)[key];
     if (member.is_null()) return std::nullopt;
     const std::optional<double> number =
-        member.is_string() ? plain_number(trimmed(json_view(member))) : json_number(member);
+        member.is_string() ? read_number<double>(trimmed(json_view(member))) : json_number(member);
     const auto converted = number ? convert(*number) : std::nullopt;
     if (!converted) refuse(key, wanted);
     return converted;

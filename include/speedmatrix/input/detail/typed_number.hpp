@@ -1,16 +1,15 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <cstddef>
 #include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <vector>
 
+#include "speedmatrix/core/detail/read_number.hpp"
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/result.hpp"
@@ -70,13 +69,13 @@ struct typed_number {
 inline std::optional<typed_number> read_typed_number(std::string_view typed, std::initializer_list<typed_unit> units) {
   const std::string text = without_thousands_marks(plain_spelling(typed));
   if (text.empty() || (!is_decimal_digit(text[0]) && text[0] != '.')) return std::nullopt;
-  double value = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (failure != std::errc{}) return std::nullopt;
-  const std::string_view name = trimmed(std::string_view(text).substr(static_cast<std::size_t>(end - text.data())));
+  std::string_view rest = text;
+  const std::optional<double> value = take_number<double>(rest);
+  if (!value) return std::nullopt;
+  const std::string_view name = trimmed(rest);
   for (const typed_unit& unit : units) {
-    if (unit.name == name && std::isfinite(value * unit.factor))
-      return typed_number{value * unit.factor, name.empty(), contains(text, ".")};
+    if (unit.name == name && std::isfinite(*value * unit.factor))
+      return typed_number{*value * unit.factor, name.empty(), contains(text, ".")};
   }
   return std::nullopt;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <cstddef>
 #include <functional>
@@ -12,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/core/detail/read_number.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/protocol/detail/limits.hpp"
 
@@ -35,10 +35,9 @@ class metric_line {
     if (sample.name.empty()) return std::nullopt;
     if (take('{') && !take_labels(sample)) return std::nullopt;
     take('+');
-    const std::string_view number = rest_.substr(0, rest_.find_first_of(" \t"));
-    const char* const end = number.data() + number.size();
-    const auto [stop, fault] = std::from_chars(number.data(), number.data() + number.size(), sample.value);
-    if (fault != std::errc() || stop != end || !std::isfinite(sample.value)) return std::nullopt;
+    const std::optional<double> value = read_number<double>(rest_.substr(0, rest_.find_first_of(" \t")));
+    if (!value) return std::nullopt;
+    sample.value = *value;
     return sample;
   }
 
