@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "speedmatrix/core/detail/read_number.hpp"
 #include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/detail/read_number.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/result.hpp"
 
