@@ -158,7 +158,7 @@ TEST_F(threaded_sweep, keeps_its_finished_rows_when_it_is_stopped) {
 }
 
 TEST_F(threaded_sweep, keeps_its_finished_rows_when_a_replica_is_lost) {
-  cut_short(1, [this] { engines.back().die(); });
+  cut_short(2, [this] { engines.back().die(); });
   EXPECT_EQ(measured.run.outcome, run_outcome::server_lost);
   EXPECT_EQ(measured.decode.at(0).output_tokens, 6 * 20);
   EXPECT_EQ(measured.decode.at(1).status, cell_status::failed);

@@ -178,8 +178,6 @@ class dispatcher : load_control {
   void close_window(time_point at) override {
     if (log_.window.has_end()) return;
     move_edge(&time_window::end, std::clamp(at, now_, now_ + 3 * forever));
-    // A window can't close in the past.
-    if (now_ > log_.window.start) early_.has_new_slice(log_, slices_, now_);
   }
 
   void set_timer(time_point at, std::uint32_t tag) override {
@@ -188,7 +186,7 @@ class dispatcher : load_control {
 
   void move_edge(time_point time_window::* edge, time_point at) {
     log_.window = meters_.move_edge(edge, at);
-    if (log_.shape.precision) slices_ = meters_.slices();
+    early_.on_window_moved(log_, meters_, now_);
   }
 
   void set_deadline(time_point at) { meters_.set_deadline(deadline_ = at); }
@@ -263,11 +261,10 @@ class dispatcher : load_control {
   bool may_close_early() const { return early_close::applies_to(log_) && phase_ == scheduler_phase::measuring; }
 
   void close_if_precise() {
-    if (!early_.has_new_slice(log_, slices_, now_)) return;
-    slices_ = meters_.slices();
+    if (!early_.has_new_slice(log_, now_)) return;
     streams_.for_each_busy(
         [this](std::size_t stream, std::size_t id) { log_.requests[id].reply = meters_.reply(stream); });
-    if (const auto window = early_.shorter_window(log_, slices_)) move_edge(&time_window::end, window->end);
+    if (const auto end = early_.earlier_end(log_, meters_)) move_edge(&time_window::end, *end);
   }
 
   void enforce_limits() {
@@ -289,7 +286,7 @@ class dispatcher : load_control {
     consider(intake_.next_due());
     consider(window.end);
     if (phase_ == scheduler_phase::warming_up) consider(window.start);
-    if (may_close_early()) consider(early_.next_look(log_, slices_));
+    if (may_close_early()) consider(early_.next_look(log_));
     return deadline;
   }
 
@@ -374,7 +371,6 @@ class dispatcher : load_control {
   time_point deadline_{time_point::max()};
   time_point last_token_{time_point::min()};  ///< Of the requests that have finished.
   early_close early_;
-  rate_slices slices_;  ///< As of the last look for an early close.
   bool reads_lag_;
   std::optional<time_point> awaited_arrivals_;
   std::size_t own_streams_{0};  ///< Those that have carried a request which was not injected.

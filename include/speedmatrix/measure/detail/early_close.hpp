@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "speedmatrix/measure/detail/load_log.hpp"
+#include "speedmatrix/measure/detail/meter_set.hpp"
 #include "speedmatrix/measure/detail/rate_slices.hpp"
 
 namespace speedmatrix::detail {
@@ -47,24 +48,33 @@ class early_close {
  public:
   static bool applies_to(const load_log& log) { return log.shape.precision && log.window.has_end(); }
 
+  /// Call it whenever the window has moved, which may change its slices. It can't close in the past.
+  void on_window_moved(const load_log& log, const meter_set& meters, time_point now) {
+    if (!applies_to(log)) return;
+    width_ = meters.slices().width();
+    if (now > log.window.start) has_new_slice(log, now);
+  }
+
   /// True once for each slice that has become whole.
-  bool has_new_slice(const load_log& log, const rate_slices& slices, time_point now) {
-    const std::int64_t whole = (now - log.window.start) / slices.width();
+  bool has_new_slice(const load_log& log, time_point now) {
+    const std::int64_t whole = (now - log.window.start) / width_;
     return std::exchange(whole_slices_, whole) != whole;
   }
 
-  /// The window up to the last whole slice, if that is enough. The log must hold the replies as they are now.
-  std::optional<time_window> shorter_window(const load_log& log, const rate_slices& slices) const {
-    const nanoseconds elapsed = whole_slices_ * slices.width();
+  /// The end of the last whole slice, if that is enough. The log must hold the replies as they are now.
+  std::optional<time_point> earlier_end(const load_log& log, const meter_set& meters) {
+    const rate_slices slices = meters.slices();
+    whole_slices_ = whole_slices_ * width_ / slices.width();  // They widen in a window whose end was named late.
+    width_ = slices.width();
+    const nanoseconds elapsed = whole_slices_ * width_;
     if (!is_precise_enough(slices.rates(elapsed), log)) return std::nullopt;
-    return time_window{log.window.start, log.window.start + elapsed};
+    return log.window.start + elapsed;
   }
 
-  time_point next_look(const load_log& log, const rate_slices& slices) const {
-    return log.window.start + (whole_slices_ + 1) * slices.width();
-  }
+  time_point next_look(const load_log& log) const { return log.window.start + (whole_slices_ + 1) * width_; }
 
  private:
+  nanoseconds width_{rate_slices().width()};
   std::int64_t whole_slices_{0};
 };
 
