@@ -22,6 +22,7 @@ TEST(ReplicaPages, EachFormatShowsTheParts) {
   const sweep_result measured = two_replicas();
   EXPECT_THAT(drawn(measured), ContainsRegex(R"(1K × 4 .*b.?:8000 +\| +180\.0 \| +91\.0 \| +56 ms \| +5 \| +1 \|)"));
   EXPECT_THAT(drawn(measured, "summary"), HasSubstr("212 + 180 at 1K × 4"));
+  EXPECT_THAT(drawn(measured, "text"), HasSubstr("stopped answering (http://b:8000)"));
   EXPECT_THAT(drawn(measured, "csv"), HasSubstr(",212.5 180"));
   for (const char* format : {"text", "html"}) EXPECT_THAT(drawn(measured, format), HasSubstr("212.5")) << format;
   EXPECT_THAT(drawn(rich_result()), Not(HasSubstr("eplica")));

@@ -311,6 +311,13 @@ TEST(Replicas, OneThatFailsIsNamed) {
   const std::string sent = std::to_string(cell.replicas.at(1).requests);
   EXPECT_THAT(message_of(cell, "replica_errors"), StartsWith("Replica http://gpu1 failed " + sent + " of its " + sent));
 
+  p.open_loop.reset();
+  p.sustained = true;
+  p.concurrency = {2};
+  p.max_errors = error_budget{.share = 0.99};
+  EXPECT_THAT(servers.measure(p).decode.at(0).reason,
+              StartsWith("Replica http://gpu1: 1,000 requests in a row failed"));
+
   servers[1].intercept = [](const completion& request) { return request.is_of_a_cell(); };
   p = short_plan({2});
   p.limits.first_token = 2s;

@@ -57,7 +57,7 @@ struct replica_pace {
   static constexpr std::size_t enough_requests = 5;  ///< Fewer can all be unlucky.
 
   replica_pace(const replica_tally& its_tally, const replica_figures& figures, const load_shape& shape)
-      : tally(its_tally) {
+      : tally(its_tally), slow_share(shape.open ? 0.6 : 0.7) {
     if (figures.ttft_ms && tally.ttfts.count() >= enough_requests) {
       ttft_ms = figures.ttft_ms;
       short_ttft_ms = *percentile_ms(tally.ttfts, 0.25);
@@ -72,7 +72,7 @@ struct replica_pace {
   bool decodes_slower_than(const replica_pace& other) const {
     if (!speed || !other.speed) return false;
     const double expected = *other.speed / extra_work(tally, other.tally);
-    if (*speed >= 0.7 * expected) return false;
+    if (*speed >= slow_share * expected) return false;
     double seconds_as_fast = 0;
     for (const weighted_value& sample : tally.speeds) seconds_as_fast += sample.value >= expected ? sample.weight : 0;
     return seconds_as_fast < 0.1 * seconds;
@@ -85,6 +85,7 @@ struct replica_pace {
   }
 
   const replica_tally& tally;
+  double slow_share;  ///< Of another's speed. Near its capacity, an open load magnifies a chance difference.
   std::optional<double> speed;
   double seconds{0};
   std::optional<double> ttft_ms;

@@ -48,6 +48,7 @@ inline void add_work(const load_log& log, const request_record& request, replica
   }
   if (log.shape.tags_users) tally.streams.insert(request.tag);
   if (deals_streams(log.shape)) tally.streams.insert(static_cast<std::uint32_t>(request.stream));
+  if (request.failed()) return;
   tally.prompt_tokens += request.reply.prompt_tokens.value_or(0);
   tally.asked_tokens += std::max(request.max_tokens, 0);
 }

@@ -15,19 +15,17 @@
 namespace speedmatrix::detail {
 
 inline std::string replica_name(const run_info& run, std::size_t number) {
-  return number < run.replicas.size() ? run.replicas[number] : "replica " + grouped(number);
+  if (number >= run.replicas.size()) return "replica " + grouped(number);
+  const std::string& address = run.replicas[number];
+  return address.substr(address.starts_with("http://") ? 7 : 0);
 }
 
 inline page_table replica_table(const run_info& run, const std::vector<mode_cells>& modes,
                                 const context_labels& label) {
-  page_table table{.columns = {{cell_heading(modes), true},
-                               {"Replica", true},
-                               {"Total tok/s"},
-                               {"Per request tok/s"},
-                               {"Time to first token"},
-                               {"Requests"},
-                               {"Failed"}},
-                   .label_columns = 2};
+  page_table table{
+      .columns =
+          {{"Cell", true}, {"Replica", true}, {"Total tok/s"}, {"Per request"}, {"TTFT"}, {"Requests"}, {"Failed"}},
+      .label_columns = 2};
   for (const mode_cells& mode : modes) {
     for (const decode_cell* cell : mode.cells) {
       for (std::size_t i = 0; i < cell->replicas.size(); ++i) {

@@ -59,7 +59,9 @@ inline void add_sweep_banners(page& report, const sweep_result& measured) {
         {"SIMULATED", "these figures come from a model of a server. Nothing ran on a GPU.", page_tone::caution});
   }
   if (const std::string outcome = outcome_text(measured.run.outcome); !outcome.empty()) {
-    report.banners.push_back({"INCOMPLETE", "this run " + outcome + '.', page_tone::bad});
+    const std::vector<std::string>& lost = measured.run.lost_replicas;
+    const std::string which = lost.empty() ? "" : " (" + join(lost, ", ") + ')';
+    report.banners.push_back({"INCOMPLETE", "this run " + outcome + which + '.', page_tone::bad});
   } else if (!has_measured_row(measured)) {
     report.banners.push_back({"NOTHING MEASURED", "every row was skipped or failed.", page_tone::bad});
   }
@@ -157,7 +159,8 @@ inline page sweep_page(const sweep_result& measured) {
              "up all requests; for prefill it is the prompt's.",
              all_measurements_table(measured, label, time_format_of(measured)));
   report.add("Replicas",
-             "Each server's part of a cell. Their tok/s add up to its total, and their requests include the warm-up's. "
+             "Each server's part of a cell. Their tok/s add up to its total. The speed per request and TTFT are "
+             "medians, and requests include the warm-up's. "
              "One that got no request is left out.",
              replica_table(measured.run, modes, label));
   add_topic(report, long_run_topic(), modes, label, section_layout::wide);

@@ -147,6 +147,7 @@ class load_run final : load_listener {
   void on_closed(std::size_t stream) override { open_requests_[stream].id.clear(); }
 
   void on_event(std::size_t stream, const token_event& event, time_point at) override {
+    failures_in_a_row_[open_requests_[stream].replica] = 0;
     dispatcher_.on_event(stream, event, at);
   }
 
@@ -160,7 +161,15 @@ class load_run final : load_listener {
     const nanoseconds rest = fault.retry_after.value_or(nanoseconds{});
     if (!dispatcher_.on_failed(stream, at, finish_word, {fault.status, fault.reason}, rest)) return;
     if (fault.retry_after) server_.busy_until = at + rest;
+    if (replicas() > 1 && at < dispatcher_.log().window.end) stop_if_dead(open_requests_[stream].replica, fault);
     fault_ = std::move(fault);
+  }
+
+  /// A replica that refuses at once would fill the log as fast as we can send, for as long as the budget allows.
+  void stop_if_dead(std::size_t replica, const reply_fault& fault) {
+    constexpr int most = 1000;
+    if (++failures_in_a_row_[replica] == most)
+      dispatcher_.stop({.reason = grouped(most) + " requests in a row failed. " + fault.reason});
   }
 
   /// Cancelling is left to `hang_up`.
@@ -220,7 +229,8 @@ class load_run final : load_listener {
   worker_team team_;
   std::size_t workers_;
   replica_dealer dealer_{replicas()};
-  std::vector<open_request> open_requests_;  ///< By stream. One that carries none has no id.
+  std::vector<int> failures_in_a_row_ = std::vector<int>(replicas());  ///< By replica, since its last first token.
+  std::vector<open_request> open_requests_;                            ///< By stream. One that carries none has no id.
   std::optional<reply_fault> fault_;
   time_point owner_wakes_at_{time_point::min()};  ///< The start of time while it is awake, or has been woken.
 };

@@ -98,6 +98,13 @@ inline void note_unlike_replicas(const endpoint& server, run_record& record) {
   }
 }
 
+inline void note_unused_replicas(const decode_cell& planned, run_record& record) {
+  const auto replicas = std::ssize(record.data.run.replicas);
+  if (!planned.pending || planned.concurrency < 1 || planned.concurrency >= replicas) return;
+  record.note("A cell of fewer than " + counted(replicas, "stream") +
+              " uses only the first replicas, one for each stream.");
+}
+
 /// Budgets and limits add up, where all are known, and the shortest length holds. The rest is the first replica's.
 inline server_facts combined_facts(const endpoint& server) {
   const auto keep_least = [](std::optional<std::int64_t>& least, std::optional<std::int64_t> value) {

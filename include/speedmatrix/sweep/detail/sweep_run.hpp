@@ -183,17 +183,8 @@ class sweep_run {
     record_.data.prefill = layout_.prefill_points();
     record_.data.decode = layout_.cells();
     layout_.plan_searches();
-    note_unused_replicas();
+    for (const decode_cell& cell : record_.data.decode) note_unused_replicas(cell, record_);
     return options_.resume_from ? resume(record_, *options_.resume_from, server_.api) : result<void>();
-  }
-
-  void note_unused_replicas() {
-    const auto leaves_some_out = [this](const decode_cell& cell) {
-      return cell.pending && cell.concurrency > 0 && cell.concurrency < std::ssize(server_.replicas);
-    };
-    if (std::ranges::none_of(record_.data.decode, leaves_some_out)) return;
-    record_.note("A cell of fewer than " + counted(server_.replicas.size(), "stream") +
-                 " uses only the first replicas, one for each stream.");
   }
 
   task<> measure() {
