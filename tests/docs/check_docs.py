@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """Compile the manual's `cpp` blocks, run its `sh` blocks, and follow its links.
 
-Commands that need a real server or a download are in `console` blocks, which are not run.
+Commands that need a real server or a download are in `console` blocks, which are not run. An `output` block
+quotes lines that the page's commands must print. Output that varies between runs goes in a `text` block.
 """
 
 import argparse
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -16,6 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)")
+PAGE_SECONDS = 300
 
 
 def blocks(page: Path, language: str) -> list[str]:
@@ -29,6 +32,41 @@ def compile_program(page: Path, source: str) -> str:
     return f"{page.name}: a program does not compile\n{done.stderr[:4000]}" if done.returncode else ""
 
 
+def end_group(leader: int) -> bool:
+    """Ends what is left of a process group, and says whether anything was."""
+    try:
+        os.killpg(leader, signal.SIGKILL)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+def run_script(script: str, folder: str, programs: Path) -> tuple[str, str]:
+    """Gives the script's fault, if any, and its output. No server that it started outlives it."""
+    environment = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+    command = ["bash", "-euxo", "pipefail", "-c", script]
+    # A pipe would stay open for as long as a server runs.
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as log:
+        shell = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        try:
+            fault = "a command failed" if shell.wait(PAGE_SECONDS) else ""
+        except subprocess.TimeoutExpired:
+            fault = f"its commands took over {PAGE_SECONDS} s"
+        finally:
+            left_running = end_group(shell.pid)
+            shell.wait()
+        log.seek(0)
+        return fault or ("it left a process running" if left_running else ""), log.read()
+
+
 def run_commands(page: Path, programs: Path) -> str:
     """A page's blocks run in order, in a scratch folder that looks like the repository's root."""
     with tempfile.TemporaryDirectory() as folder:
@@ -36,10 +74,12 @@ def run_commands(page: Path, programs: Path) -> str:
             Path(folder, name).symlink_to(ROOT / name)
         Path(folder, "build").mkdir()
         Path(folder, "build/bin").symlink_to(programs)
-        environment = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
-        command = ["bash", "-euxo", "pipefail", "-c", "".join(blocks(page, "sh"))]
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
-    return f"{page.name}: a command failed\n{done.stderr[-4000:]}" if done.returncode else ""
+        fault, output = run_script("".join(blocks(page, "sh")), folder, programs)
+    if fault:
+        return f"{page.name}: {fault}\n{output[-4000:]}"
+    printed = {"", *(line.rstrip() for line in output.splitlines())}
+    quoted = "".join(blocks(page, "output")).splitlines()
+    return "\n".join(f"{page.name}: no command printed: {line}" for line in quoted if line not in printed)
 
 
 def anchors(page: Path) -> set[str]:
