@@ -13,7 +13,7 @@ class Replicas(ProgramTest):
         with_password = second.url.replace("//", "//ann:hunter2hunter2@")
         line = (
             f"speedmatrix run --replicas '{first.url}, {with_password}' {QUICK} --contexts 256,1024 --concurrency 2 "
-            "--max-errors 50% --output r.json --requests-output q.jsonl"
+            "--workers 2 --max-errors 50% --output r.json --requests-output q.jsonl"
         )
         second.held_prompts = range(900, 1100)
         process = self.start(line)
