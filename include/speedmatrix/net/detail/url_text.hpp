@@ -105,8 +105,6 @@ inline result<url_parts> split_url(std::string_view text) {
   const bool has_port = colon != std::string_view::npos && !authority.ends_with(']');
   parts.host = has_port ? authority.substr(0, colon) : authority;
   if (has_port) parts.port = authority.substr(colon + 1);
-  // As from a variable that is not set. The scheme's usual port may be another service's.
-  if (has_port && parts.port.empty()) return bad_url("has a colon and no port: give the port, or drop the colon");
   if (parts.host.empty() && !parts.port.empty()) parts.host = "localhost";
   return parts;
 }
