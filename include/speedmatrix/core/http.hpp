@@ -37,11 +37,13 @@ class http_body {
 
   /// Appends part of a shared text, and keeps that text alive.
   void append(std::shared_ptr<const std::string> text, std::size_t offset = 0, std::size_t length = std::string::npos) {
+    reserve_usual();
     pieces_.push_back(std::string_view(*text).substr(offset, length));
     owners_.push_back(std::move(text));
   }
 
   void append(const http_body& tail) {
+    reserve_usual();
     pieces_.insert(pieces_.end(), tail.pieces_.begin(), tail.pieces_.end());
     owners_.insert(owners_.end(), tail.owners_.begin(), tail.owners_.end());
   }
@@ -62,6 +64,12 @@ class http_body {
   }
 
  private:
+  /// Most bodies then never grow.
+  void reserve_usual() {
+    pieces_.reserve(8);
+    owners_.reserve(8);
+  }
+
   std::vector<std::string_view> pieces_;
   std::vector<std::shared_ptr<const std::string>> owners_;
 };

@@ -17,6 +17,13 @@
 
 namespace speedmatrix {
 
+class token_decoder;
+
+namespace detail {
+/// The server's own word for the latest event's `finish`. It lasts as long as that event's texts.
+inline std::string_view finish_word_of(const token_decoder& decoder);
+}  // namespace detail
+
 /// Reads the events of an OpenAI-compatible chat or completions stream.
 ///
 /// What an event decodes to never depends on earlier ones. They only make it faster: an event shaped like a recent one
@@ -36,10 +43,13 @@ class token_decoder {
   void reset() {}
 
  private:
+  friend std::string_view detail::finish_word_of(const token_decoder& decoder);
+
   /// Role, reasoning, content, tool call, finish and usage, and some to spare.
   static constexpr std::size_t most_shapes = 8;
 
-  [[gnu::flatten]] static result<token_event> to_event(const detail::event_fields& fields) {
+  [[gnu::flatten]] result<token_event> to_event(const detail::event_fields& fields) {
+    finish_word_ = fields.texts[detail::event_fields::finish];
     result<token_event> event = token_event{};
     detail::fill_token_event(fields, *event);
     return event;
@@ -97,6 +107,9 @@ class token_decoder {
   std::size_t current_{0};                     ///< That of the latest event.
   std::vector<char> scratch_;
   std::string texts_;
+  std::string_view finish_word_;
 };
+
+inline std::string_view detail::finish_word_of(const token_decoder& decoder) { return decoder.finish_word_; }
 
 }  // namespace speedmatrix

@@ -6,13 +6,12 @@
 #include <string_view>
 #include <utility>
 
-#include <nlohmann/json.hpp>
-
 #include "speedmatrix/core/cell.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/request.hpp"
 #include "speedmatrix/core/time.hpp"
 #include "speedmatrix/json/detail/read.hpp"
+#include "speedmatrix/report/detail/line_writer.hpp"
 #include "speedmatrix/report/detail/record_json.hpp"
 
 // The file of request records, which docs/requests.md describes.
@@ -29,7 +28,7 @@ inline std::string write_request(const request_result& request, const decode_cel
     return span ? std::optional(to_milliseconds(*span)) : std::nullopt;
   };
 
-  detail::record_writer field;
+  detail::line_writer field;
   field("mode", row.mode);
   field("context", row.context);
   field("concurrency", row.concurrency, detail::key_rule::zero_is_null);
@@ -58,7 +57,7 @@ inline std::string write_request(const request_result& request, const decode_cel
   field("finish_reason", request.finish_reason);
   field("error", request.error);
   field("simulated", simulated);
-  return field.object().dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + '\n';
+  return std::move(field).line();
 }
 
 namespace detail {

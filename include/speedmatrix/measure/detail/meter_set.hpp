@@ -21,7 +21,7 @@ class worker_meter {
   explicit worker_meter(bool is_one_of_several) : needs_lock_(is_one_of_several) {}
 
   /// False if the reply has had no token yet. Such an event is for the dispatcher.
-  bool try_add(std::size_t slot, const token_event& event, time_point at) {
+  [[gnu::flatten]] bool try_add(std::size_t slot, const token_event& event, time_point at) {
     const auto held = lock();
     if (is_closed()) return true;
     if (meter_.reply(slot).whole.empty()) return false;

@@ -40,6 +40,12 @@ inline optional_field stream_option(const std::string& name) {
   return {"stream_options." + name, json::object({{"stream_options", json::object({{name, true}})}})};
 }
 
+/// What comes before a prompt in a body, and what ends the body after it.
+struct prompt_brackets {
+  const char* open;
+  const char* close;
+};
+
 /// How one server wants its completion requests.
 struct request_builder {
   std::string model{};
@@ -51,17 +57,28 @@ struct request_builder {
 
   std::string route() const { return base + (chat ? "/chat/completions" : "/completions"); }
 
+  /// The start of a body: `fields` and the model, with a comma in place of the closing brace.
+  std::string opening(json fields) const {
+    fields["model"] = model;
+    std::string text = dump_json(fields);
+    text.back() = ',';
+    return text;
+  }
+
+  prompt_brackets brackets(bool is_conversation) const {
+    if (!chat) return {R"("prompt":)", "}"};
+    if (is_conversation) return {R"("messages":)", "}"};
+    return {R"("messages":[{"role":"user","content":)", "}]}"};
+  }
+
   /// `fields` and the prompt as one JSON object, without copying the prompt.
   http_body body(json fields, const encoded_prompt& prompt) const {
-    fields["model"] = model;
-    std::string head = dump_json(fields);
-    head.back() = ',';
-    const bool wrapped = chat && !prompt.is_conversation;
-    http_body whole(std::move(head));
+    const auto [open, close] = brackets(prompt.is_conversation);
+    http_body whole(opening(std::move(fields)));
     if (prompt.fields) whole.append(prompt.fields);
-    whole.append(wrapped ? R"("messages":[{"role":"user","content":)" : chat ? R"("messages":)" : R"("prompt":)");
+    whole.append(open);
     whole.append(prompt.json_text);
-    whole.append(wrapped ? "}]}" : "}");
+    whole.append(close);
     return whole;
   }
 
@@ -87,15 +104,6 @@ struct request_builder {
       if (!json_at(user_fields, name).is_null()) fields[name] = json_at(user_fields, name);
     }
     return body(std::move(fields), prompt);
-  }
-
-  /// A streamed completion. `fields` are this request's own, such as its id.
-  http_request completion(const encoded_prompt& prompt, int max_tokens, json fields) const {
-    fields["stream"] = true;
-    fields[limit_field] = max_tokens;
-    for (const optional_field& field : optional_fields) fields.merge_patch(field.patch);
-    fields.merge_patch(user_fields);
-    return {.method = "POST", .target = route(), .body = body(std::move(fields), prompt), .expects_events = true};
   }
 };
 

@@ -15,6 +15,7 @@
 #include "speedmatrix/core/detail/task.hpp"
 #include "speedmatrix/measure/detail/dispatcher.hpp"
 #include "speedmatrix/measure/detail/replica_dealer.hpp"
+#include "speedmatrix/protocol/detail/completion_template.hpp"
 #include "speedmatrix/sweep/detail/endpoint.hpp"
 #include "speedmatrix/sweep/detail/request_aborts.hpp"
 #include "speedmatrix/sweep/detail/worker_team.hpp"
@@ -44,7 +45,9 @@ class load_run final : load_listener {
                     {.workers = workers, .reads_lag = server.api.link().timestamps().has_value()}),
         gate_(std::make_shared<load_gate>(static_cast<load_listener&>(*this))),
         team_(server, workers, dispatcher_.meters(), gate_, detect_loops),
-        workers_(workers) {}
+        workers_(workers) {
+    for (const endpoint* replica : server.replicas) completions_.emplace_back(replica->requests);
+  }
 
   ~load_run() {
     const auto held = lock();
@@ -204,7 +207,7 @@ class load_run final : load_listener {
     if (stream >= open_requests_.size()) open_requests_.resize(stream + 1);
     const open_request& open = open_requests_[stream] = {server_.fresh_request_id(), replica, request};
     const endpoint& target = *server_.replicas[replica];
-    http_request message = target.requests.completion(prompt, max_tokens, own_fields(target, open.id, spec));
+    http_request message = completions_[replica].request(prompt, max_tokens, own_fields(target, open.id, spec));
     dispatcher_.on_ready(stream, clock.now());
     const auto [worker, slot] = dispatcher_.meters().place_of(stream);
     team_.send(worker, {stream, slot, open.replica, std::move(message), max_tokens, spec.keep_reply});
@@ -224,6 +227,7 @@ class load_run final : load_listener {
 
   endpoint& server_;
   prompt_encoder encode_;
+  std::vector<completion_template> completions_;  ///< By replica.
   dispatcher dispatcher_;
   std::shared_ptr<load_gate> gate_;
   worker_team team_;

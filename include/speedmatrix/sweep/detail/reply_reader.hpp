@@ -29,7 +29,6 @@ class reply_reader {
     keep_text_ = keep_text;
     text_.clear();
     finish_word_.clear();
-    decoder_.reset();
     content_.reset();
     reasoning_.reset();
     events_ = 0;
@@ -44,7 +43,7 @@ class reply_reader {
     const result<token_event> event = decoder_.decode(data);
     if (!event) return event_fault(event.error());
     if (event->finish != finish_reason::none) {
-      note_finish(event->finish, data);
+      note_finish(finish_word_of(decoder_));
       if (!is_normal_finish(lower_case(finish_word_))) {
         if (event->has_text()) count(*event);
         return failure(event->finish == finish_reason::aborted
@@ -87,14 +86,8 @@ class reply_reader {
   }
 
  private:
-  /// A token event only classes the reason. For any but the usual word, it is read again.
-  void note_finish(finish_reason reason, std::string_view data) {
-    if (reason == finish_reason::length && contains(data, R"("length")")) {
-      finish_word_ = "length";
-    } else {
-      const json event = parse_json(data).value_or(json());
-      finish_word_ = quotes_->quoted(read_event_fields(event).texts[event_fields::finish]);
-    }
+  void note_finish(std::string_view word) {
+    finish_word_ = word == "length" ? std::string(word) : quotes_->quoted(word);
     finished_ = true;
   }
 
