@@ -81,7 +81,7 @@ struct kernel_stamps : testing::TestWithParam<bool> {
   ~kernel_stamps() override { may_close.release(std::ssize(peers)); }
 
   void await_server() {
-    while (!opened.try_acquire()) io.run_for(1ms);
+    while (!opened.try_acquire()) io.run_for(100us);
   }
 
   void send(std::size_t stream, const std::string& data = "a") { peers[stream]->send(benchmarks::event_chunk(data)); }
@@ -142,7 +142,7 @@ TEST_P(kernel_stamps, a_limit_does_not_expire_over_what_waits_unread) {
 TEST_P(kernel_stamps, read_arrivals_empties_each_socket_and_leaves_no_work_behind) {
   open_stream();
   open_stream();
-  const std::string long_event(30'000, 'x');  // Several TLS reads.
+  const std::string long_event(30'000, 'x');  // Two TLS records.
   send(0, long_event);
   peers[0]->send(benchmarks::last_chunk);
   send(1, "b");
@@ -173,9 +173,12 @@ TEST_P(kernel_stamps, read_arrivals_ends_though_the_server_does_not_and_a_handle
 }
 
 TEST_P(kernel_stamps, steady_streams_are_read_in_batches_and_end_in_every_way) {
-  constexpr std::size_t streams = 6;
+  constexpr std::size_t streams = 64;
   const auto first = open_stream();
-  while (heard.size() < streams) open_stream();
+  while (heard.size() < streams) {
+    wire->start({}, heard.emplace_back());
+    await_server();
+  }
   const auto step = [&] {
     std::size_t unread = streams;
     for (std::size_t stream = 0; stream < streams; ++stream) {
@@ -194,6 +197,7 @@ TEST_P(kernel_stamps, steady_streams_are_read_in_batches_and_end_in_every_way) {
   for (const std::size_t stream : {1U, 0U, 2U}) send(stream);
   ::shutdown(peers[3]->socket, SHUT_RDWR);
   for (const std::size_t stream : {1U, 4U, 5U}) peers[stream]->send(benchmarks::last_chunk);
+  for (std::size_t stream = 6; stream < streams; ++stream) ::shutdown(peers[stream]->socket, SHUT_RDWR);
   EXPECT_THROW(io.run(), std::range_error);
   io.run();
   EXPECT_FALSE(heard[0].reply);

@@ -73,6 +73,7 @@ class http_client : public std::enable_shared_from_this<http_client> {
     result<std::string> head = request_head(request, headers_, server_.query);
     exchanges_.emplace(id, std::make_shared<http_exchange>(pool_, std::move(head), std::move(request), limits, handler,
                                                            [this, id] { exchanges_.erase(id); }));
+    pool_->batch().set_streams(exchanges_.size());
     queued_.push_back(id);
     schedule_queued();
     return id;

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -49,13 +50,28 @@ class socket_bio {
   void reset(bool may_receive) {
     fault_.clear();
     may_receive_ = may_receive;
+    unread_ = {};
   }
+
+  /// Reads the socket now, and keeps what came in `room` until OpenSSL has asked for it.
+  void receive_ahead(std::span<char> room) {
+    const transfer got = socket_.receive(room);
+    fault_ = got.fault;
+    unread_ = {room.data(), got.bytes};
+  }
+
+  bool has_unread() const { return !unread_.empty(); }
 
   const asio::error_code& fault() const { return fault_; }
 
  private:
   static int receive(BIO* bio, char* data, std::size_t size, std::size_t* received) {
     auto& self = *static_cast<socket_bio*>(BIO_get_data(bio));
+    if (self.has_unread()) {
+      const std::size_t copied = self.unread_.copy(data, size);
+      self.unread_.remove_prefix(copied);
+      return self.report(bio, {.bytes = copied}, BIO_FLAGS_READ, received);
+    }
     const bool allowed = std::exchange(self.may_receive_, false);
     return self.report(bio, allowed ? self.socket_.receive({data, size}) : transfer{}, BIO_FLAGS_READ, received);
   }
@@ -77,6 +93,7 @@ class socket_bio {
   connected_socket& socket_;
   asio::error_code fault_;
   bool may_receive_{false};
+  std::string_view unread_;
 };
 
 }  // namespace speedmatrix::detail
