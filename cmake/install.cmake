@@ -10,6 +10,7 @@ install(EXPORT speedmatrixTargets NAMESPACE speedmatrix:: DESTINATION ${package_
 install(FILES cmake/speedmatrixConfig.cmake cmake/speedmatrixDependencies.cmake cmake/speedmatrixFetch.cmake
               ${PROJECT_BINARY_DIR}/speedmatrixConfigVersion.cmake
         DESTINATION ${package_folder})
+include(cmake/pkg_config.cmake)
 
 set(CPACK_GENERATOR TGZ)
 set(CPACK_STRIP_FILES ON)

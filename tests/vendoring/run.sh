@@ -33,7 +33,7 @@ with_cmake() {
   "$1/table" >/dev/null
 }
 
-# The compiler line is the one in the manual.
+# The compiler lines are those in the manual.
 by_hand() {
   mkdir by_hand
   cp -r "$root/include" by_hand
@@ -41,7 +41,15 @@ by_hand() {
   (cd by_hand && bash -c "$(sed -n 's/^\$ \(gcc .*main\.cpp.*\)/\1/p' "$root/docs/vendoring.md")")
 }
 
-# A sweep is slow to compile, so two ways that differ from another only in where the files lie build the client alone.
+with_pkg_config() {
+  mkdir pkg_config
+  cp consumer/sse_client.cpp pkg_config/main.cpp
+  local folder
+  folder=$(dirname "$(find "$work/moved" -name speedmatrix.pc)")
+  (cd pkg_config && PKG_CONFIG_PATH=$folder bash -c "$(sed -n 's/^\$ \(g++ .*pkg-config.*\)/\1/p' "$root/docs/vendoring.md")")
+}
+
+# A sweep is slow to compile, so the ways that differ from another only in where the files lie build the client alone.
 {
   with_cmake add_subdirectory vendored embedded_sweep
   with_cmake FetchContent vendored sse_client
@@ -50,6 +58,7 @@ by_hand() {
 first_half=$!
 with_cmake archive unpacked embedded_sweep
 by_hand
+with_pkg_config
 
 for component in fixed_duration_scheduler latency_accumulator kv_capacity repetition_detector matrix_table; do
   g++ -std=c++20 -I by_hand/include "$root/examples/components/$component.cpp" -o component
@@ -63,7 +72,7 @@ exec 3< <(exec unpacked/bin/speedmatrix simulate --profile ministral --port 0 2>
 server=$!
 read -r url <&3
 
-for host in {FetchContent,find_package}/host; do
+for host in {FetchContent,find_package}/host pkg_config/main; do
   "$host" "$url/v1/completions" '{"model": "mistral", "prompt": "Hi", "max_tokens": 2, "stream": true}' >events.txt
   grep -qF '[DONE]' events.txt
   echo "ok: $host read a stream"
