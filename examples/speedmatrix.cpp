@@ -1,8 +1,6 @@
 // The general program. Its commands are in frontend/commands/.
 
-#include <array>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "frontend/cli/command_line.hpp"
@@ -13,23 +11,7 @@
 namespace speedmatrix::frontend {
 namespace {
 
-using arguments = std::vector<std::string>;
-
-struct subcommand {
-  std::string_view name{};
-  std::string_view help{};
-  result<int> (*run)(const arguments&){nullptr};
-};
-
-constexpr auto subcommands = std::to_array<subcommand>({
-    {"run", "Measure a server and print its page", run_command},
-    {"report", "Draw a saved result again, in any format", report_command},
-    {"compare", "Show what changed between results", compare_command},
-    {"capacity", "Work out what fits, before a GPU is rented", capacity_command},
-    {"simulate", "Serve a simulated engine on loopback", simulate_command},
-});
-
-result<int> dispatch(arguments typed) {
+result<int> dispatch(std::vector<std::string> typed) {
   if (!typed.empty() && typed.front() == "help") {
     typed.erase(typed.begin());
     typed.emplace_back("--help");
@@ -41,7 +23,7 @@ result<int> dispatch(arguments typed) {
                    .groups = {{.title = "Commands (each has its own --help)"}}};
   std::vector<std::string> names;
   for (const subcommand& each : subcommands) {
-    if (!typed.empty() && typed.front() == each.name) return each.run({typed.begin() + 1, typed.end()});
+    if (!typed.empty() && typed.front() == each.name) return each.define(executing({typed.begin() + 1, typed.end()}));
     overview.groups.front().flags.push_back({.name = each.name, .help = each.help});
     names.emplace_back(each.name);
   }

@@ -7,7 +7,7 @@ import socket
 
 from harness import QUICK, ProgramTest
 
-COMMANDS = [f"speedmatrix {name}" for name in ("", "run", "report", "compare", "capacity", "simulate")]
+COMMANDS = [f"speedmatrix {name}" for name in ("", "run", "report", "compare", "capacity", "simulate", "completion")]
 PROGRAMS = [*COMMANDS, "lfm_sweep", "ministral_sweep"]
 SMALL = "--simulate --contexts 8k --duration 2 --warmup 0 --max-tokens 64"
 
@@ -18,7 +18,7 @@ class Help(ProgramTest):
             with self.subTest(program):
                 lines = self.call(f"{program} --help")[0].splitlines()
                 self.assertIn("Examples:", lines[:5])
-                self.assertLess(len(lines), 50)
+                self.assertLess(len(lines), 40)
 
     def test_fits_80_columns(self) -> None:
         for program in PROGRAMS:

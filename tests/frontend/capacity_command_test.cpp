@@ -36,14 +36,14 @@ std::int64_t budget_of(const words& arguments) {
 
 std::string page_of(const words& arguments) {
   testing::internal::CaptureStdout();
-  const result<int> status = frontend::capacity_command(arguments);
+  const result<int> status = frontend::capacity_command(frontend::executing(arguments));
   std::string page = testing::internal::GetCapturedStdout();
   EXPECT_EQ(status.value_or(-1), 0);
   return page;
 }
 
 std::string refusal_with(const std::string& flag, const std::string& value) {
-  return test_support::refusal_of(frontend::capacity_command(ministral({flag, value})));
+  return test_support::refusal_of(frontend::capacity_command(frontend::executing(ministral({flag, value}))));
 }
 
 TEST(capacity_command, shows_the_arithmetic_and_the_cells_of_the_ministral_page) {
@@ -107,8 +107,9 @@ TEST(capacity_command, the_budget_for_a_sweep_keeps_every_cell_that_sliding_wind
 }
 
 TEST(capacity_command, a_bad_flag_is_named) {
-  EXPECT_THAT(test_support::refusal_of(frontend::capacity_command({"--config=a", "--gpu-memory=1G"})),
-              HasSubstr("--config requires --weights"));
+  EXPECT_THAT(
+      test_support::refusal_of(frontend::capacity_command(frontend::executing({"--config=a", "--gpu-memory=1G"}))),
+      HasSubstr("--config requires --weights"));
   EXPECT_THAT(refusal_with("--weights", "80GiB"), HasSubstr("no room for a KV cache"));
   EXPECT_THAT(refusal_with("--gpu-memory", "96"), HasSubstr("--gpu-memory: \"96\" needs a unit"));
   EXPECT_THAT(refusal_with("--kv-type", "fp7"), HasSubstr("--kv-type: \"fp7\""));

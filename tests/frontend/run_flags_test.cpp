@@ -173,8 +173,8 @@ TEST(run_flags, llm_inference_benchs_defaults_ask_for_nothing) {
 TEST(run_flags, a_flag_of_theirs_that_we_dont_serve_says_so) {
   EXPECT_THAT(request_from("--port 1 --prefill-duration 5").value().notices,
               testing::ElementsAre(HasSubstr("--prefill-duration of llm-inference-bench has no effect")));
-  EXPECT_THAT(refusal_of("--port 1 --forced-token-id 5"), HasSubstr("--forced-token-id: speedmatrix does not serve"));
-  EXPECT_THAT(refusal_of("--p2pmark-only"), HasSubstr("does not serve"));
+  EXPECT_THAT(refusal_of("--port 1 --forced-token-id 5"), HasSubstr("--forced-token-id: speedmatrix does not support"));
+  EXPECT_THAT(refusal_of("--p2pmark-only"), HasSubstr("does not support"));
 }
 
 TEST(run_flags, their_warm_up_is_taken_with_a_note_of_the_difference) {

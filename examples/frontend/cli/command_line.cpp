@@ -7,11 +7,14 @@
 #include <cstddef>
 #include <map>
 #include <numeric>
+#include <utility>
 
+#include "frontend/cli/planned_flags.hpp"
 #include "frontend/host/files.hpp"
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/version.hpp"
 #include "speedmatrix/input/detail/typed_number.hpp"
+#include "speedmatrix/report/detail/display_width.hpp"
 
 namespace speedmatrix::frontend {
 namespace {
@@ -34,21 +37,27 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-/// The flag's name, without a value that may be stuck to it.
-std::string unknown_name(std::string_view argument) {
-  if (!argument.starts_with("--")) return detail::printable(argument.substr(0, 2));
-  const std::string_view name = argument.substr(0, argument.find_first_of("=: \t"));
-  return detail::excerpt(name, name.starts_with("--api-key") ? 9 : 40);
-}
-
 /// CLI11's layout, without its notes on what a flag needs and excludes.
 class help_formatter final : public CLI::Formatter {
  public:
-  help_formatter() { column_width(28); }
+  help_formatter() { column_width(name_columns); }
+
+  std::string make_option_desc(const CLI::Option* option) const override {
+    const std::string& text = option->get_description();
+    const std::size_t end = std::min(text.find(" (default: "), text.size());
+    std::vector<std::string> lines = detail::wrapped_lines(text.substr(0, end), text_columns);
+    // The default stays in one piece.
+    const bool fits = lines.empty() || detail::display_width(lines.back() + text.substr(end)) <= text_columns;
+    return detail::join(lines, "\n") + (fits ? text.substr(end) : '\n' + text.substr(std::min(end + 1, text.size())));
+  }
 
   std::string make_option_opts(const CLI::Option* option) const override {
     return option->get_option_text().empty() ? "" : ' ' + option->get_option_text();
   }
+
+ private:
+  static constexpr std::size_t name_columns = 28;
+  static constexpr std::size_t text_columns = 79 - name_columns;
 };
 
 /// A command's table as a CLI11 app. CLI11's validators and some of its errors repeat what was typed, unescaped, so the
@@ -70,37 +79,63 @@ class command_parser {
     bool has_more = false;
     for (const flag_group& group : definition_.groups) {
       const bool held_back = group.listed == flag_group::listing::full && !full;
-      has_more |= held_back;
+      has_more |= held_back || (!full && !group.common.empty());
       if (held_back || group.listed == flag_group::listing::none) continue;
       const auto in_group = [&](const CLI::Option* option) { return option->get_group() == group.title; };
-      text += help_formatter().make_group(std::string(group.title), false, app_.get_options(in_group));
+      std::vector<const CLI::Option*> shown;
+      for (const std::string& name : split_flags(group.common)) shown.push_back(app_.get_option(name));
+      for (const CLI::Option* option : app_.get_options(in_group)) {
+        if ((full || group.common.empty()) && std::ranges::count(shown, option) == 0) shown.push_back(option);
+      }
+      text += help_formatter().make_group(std::string(group.title), false, shown);
     }
     return has_more ? text + "\n--help-all lists every flag.\n" : text;
   }
 
   result<given_flags> parse(const std::vector<std::string>& typed) {
-    const auto arguments = normalized(typed);
+    auto arguments = normalized(typed);
     if (!arguments) return arguments.error();
+    result<planned_flags> planned = read_planned_flags(definition_, *arguments);
+    if (!planned) return planned.error();
+    planned_ = std::move(*planned);
+    // They go right before --plan, so that none can take a typed word for its value.
+    const auto is_plan = [](const std::string& argument) {
+      return argument == "--plan" || argument.starts_with("--plan=");
+    };
+    arguments->insert(std::ranges::find_if(*arguments, is_plan), planned_.arguments.begin(), planned_.arguments.end());
+
     const std::string broken_rule = run_cli11(*arguments);
     // A misspelled flag comes first, since it may be why a rule is broken.
     for (const std::string& stray : app_.remaining()) {
       if (stray != "--") return unexpected(*arguments, stray);
     }
-    if (!broken_rule.empty()) return usage_error(broken_rule);
+    if (!broken_rule.empty()) return usage_error(planned_.with_places(broken_rule));
+    return apply_all();
+  }
 
+  /// For an error of the command itself, whose cause may be in the plan file.
+  error located(error failure) const {
+    if (failure.kind == error_kind::bad_input) failure.message = planned_.with_places(failure.message);
+    return failure;
+  }
+
+ private:
+  result<given_flags> apply_all() const {
     given_flags given;
-    for (const auto& [entry, option] : options_) {
-      const std::vector<std::string>& values = option->results();
-      if (values.empty()) continue;
-      for (std::size_t i = entry->rules.repeatable ? 0 : values.size() - 1; i < values.size(); ++i) {
-        if (const result<void> set = apply(*entry, *option, values[i]); !set) return set.error();
+    // The file's flags go first, so that a typed one also wins over another flag for the same setting.
+    for (const bool from_file : {true, false}) {
+      for (const auto& [entry, option] : options_) {
+        const std::vector<std::string>& values = option->results();
+        if (values.empty() || planned_.places.contains(option->get_name()) != from_file) continue;
+        for (std::size_t i = entry->rules.repeatable ? 0 : values.size() - 1; i < values.size(); ++i) {
+          if (const result<void> set = apply(*entry, *option, values[i]); !set) return set.error();
+        }
+        given.emplace(option->get_name(), values.back());
       }
-      given.emplace(option->get_name(), values.back());
     }
     return given;
   }
 
- private:
   CLI::Option* add(const flag& entry) {
     const std::string name(entry.name);
     const auto forget_null_value = [this, name, null = entry.rules.null_value](const CLI::results_t& values) {
@@ -141,12 +176,15 @@ class command_parser {
     }
   }
 
-  static result<void> apply(const flag& entry, const CLI::Option& option, const std::string& value) {
+  result<void> apply(const flag& entry, const CLI::Option& option, const std::string& value) const {
     // CLI11 gives a flag that has no value "true" or "{}", by its version.
     const bool bare = option.get_expected_min() == 0 && (value.empty() || value == "true" || value == "{}");
     if (!bare && option.get_expected_max() == 0) return usage_error(option.get_name() + " takes no value");
     const result<void> set = entry.set(bare ? entry.rules.bare_value : value);
-    return set ? set : usage_error(option.get_name() + ": " + set.error().message);
+    if (set) return set;
+    const auto place = planned_.places.find(option.get_name());
+    return usage_error((place == planned_.places.end() ? option.get_name() : place->second) + ": " +
+                       set.error().message);
   }
 
   const CLI::Option* find_flag(const std::string& name) const {
@@ -179,16 +217,8 @@ class command_parser {
       if (entry->family.empty() || !name.starts_with(entry->family)) continue;
       if (const result<void> set = entry->set(""); !set) return usage_error(name + ": " + set.error().message);
     }
-    std::string advice = see_help();
-    std::size_t nearest = name.size() > 4 ? 3 : 0;
-    for (const CLI::Option* option : app_.get_options()) {
-      const std::string known = option->get_name();
-      const std::size_t distance = known.starts_with(name) ? 1 : edit_distance(name, known);
-      if (distance >= nearest) continue;
-      nearest = distance;
-      advice = "did you mean " + known + '?';
-    }
-    return usage_error("unknown flag " + name + "; " + advice);
+    const std::string near = nearest_flag(definition_, name);
+    return usage_error("unknown flag " + name + "; " + (near.empty() ? see_help() : "did you mean " + near + '?'));
   }
 
   error unexpected(const std::vector<std::string>& arguments, const std::string& stray) const {
@@ -209,11 +239,38 @@ class command_parser {
 
   const command& definition_;
   CLI::App app_;
+  planned_flags planned_;
   std::vector<std::pair<const flag*, CLI::Option*>> options_;
   std::map<std::string, std::string> explained_;  ///< From CLI11's "A excludes B" to a message with the reason.
 };
 
 }  // namespace
+
+std::vector<std::string> names_of(const flag& entry) {
+  const std::vector<std::string_view> names = detail::separated_pieces(entry.name, ",");
+  return {names.begin(), names.end()};
+}
+
+std::string unknown_name(std::string_view argument) {
+  if (!argument.starts_with("--")) return detail::printable(argument.substr(0, 2));
+  const std::string_view name = argument.substr(0, argument.find_first_of("=: \t"));
+  return detail::excerpt(name, name.starts_with("--api-key") ? 9 : 40);
+}
+
+std::string nearest_flag(const command& definition, const std::string& name) {
+  std::string nearest;
+  std::size_t least = name.size() > 4 ? 3 : 0;
+  for (const flag_group& group : definition.groups) {
+    for (const flag& entry : group.flags) {
+      const std::string known = names_of(entry).front();
+      const std::size_t distance = known.starts_with(name) ? 1 : edit_distance(name, known);
+      if (distance >= least) continue;
+      least = distance;
+      nearest = known;
+    }
+  }
+  return nearest;
+}
 
 command_action requested_action(const std::vector<std::string>& arguments) {
   for (const std::string& argument : arguments) {
@@ -232,8 +289,11 @@ result<given_flags> parse_command(const command& definition, const std::vector<s
 result<int> execute(const command& definition, const std::vector<std::string>& arguments) {
   const command_action action = requested_action(arguments);
   if (action == command_action::run) {
-    const result<given_flags> given = parse_command(definition, arguments);
-    return given ? definition.run(*given) : given.error();
+    command_parser parser(definition);
+    const result<given_flags> given = parser.parse(arguments);
+    if (!given) return given.error();
+    result<int> status = definition.run(*given);
+    return status ? status : parser.located(status.error());
   }
   return print_and_finish(action == command_action::version
                               ? "speedmatrix " + std::string(version) + '\n'

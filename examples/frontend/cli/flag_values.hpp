@@ -48,6 +48,12 @@ flag_setter one_of(Value& target, std::vector<std::pair<std::string, Value>> cho
   };
 }
 
+/// The flag, with values for tab completion to offer.
+inline flag offering(std::vector<std::string> choices, flag entry) {
+  entry.choices = std::move(choices);
+  return entry;
+}
+
 /// A plain number. `expected` says what it should be, as in "a number from 0 to 100".
 template <class Target, class Number>
 flag_setter number_into(Target& target, Number low, Number high, std::string_view expected) {

@@ -22,7 +22,7 @@ result<std::optional<nanoseconds>> parse_optional_limit(std::string_view text) {
 /// A flag that would change what is measured. Going on without it would answer another question.
 flag refused(std::string_view name, std::string_view advice) {
   return {name, "[VALUE]", "", [advice](std::string_view) -> result<void> {
-            return usage_error("speedmatrix does not serve this flag of llm-inference-bench; " + std::string(advice));
+            return usage_error("speedmatrix does not support this flag of llm-inference-bench; " + std::string(advice));
           }};
 }
 

@@ -33,21 +33,20 @@ result<int> print_capacity(const kv_inputs& inputs, capacity_grid grid, std::opt
 
 }  // namespace
 
-result<int> capacity_command(const std::vector<std::string>& arguments) {
+result<int> capacity_command(const command_use& use) {
   kv_inputs inputs;
   capacity_grid grid{.concurrency = plan{}.concurrency};
   std::optional<std::int64_t> max_tokens;
   const std::vector<flag> grid_flags{
-      {"--contexts", "LIST", "Rows (8k,16k … max)", into(grid.contexts, parse_contexts)},
-      {"--concurrency", "LIST", "Columns (1,2,4 … 128)", into(grid.concurrency, parse_counts)},
-      {"--max-tokens", "N", "Output tokens a request (4096)", into(max_tokens, parse_token_count)}};
-  return execute(
+      {"--contexts", "LIST", "Prompt lengths in tokens (default: 8k,16k … max)", into(grid.contexts, parse_contexts)},
+      {"--concurrency", "LIST", "Requests at once (default: 1,2,4 … 128)", into(grid.concurrency, parse_counts)},
+      {"--max-tokens", "N", "Output tokens per request (default: 4096)", into(max_tokens, parse_token_count)}};
+  return use(
       {.name = "speedmatrix capacity",
-       .summary = "Work out a model's KV budget, and the cells that fit in it.",
+       .summary = "Estimate the size of a model's KV cache, and how many requests fit in it.",
        .examples = {"--config config.json --gpu-memory 96GiB --weights 26GiB"},
-       .groups = {{"Model and GPU (the first three are required)", geometry_flags(inputs)}, {"Grid", grid_flags}},
-       .run = [&](const given_flags&) { return print_capacity(inputs, grid, max_tokens); }},
-      arguments);
+       .groups = {{"Model and GPU (the first three are required)", geometry_flags(inputs)}, {"Requests", grid_flags}},
+       .run = [&](const given_flags&) { return print_capacity(inputs, grid, max_tokens); }});
 }
 
 }  // namespace speedmatrix::frontend

@@ -67,32 +67,33 @@ result<int> write_comparison(const compare_arguments& arguments) {
 
 }  // namespace
 
-result<int> compare_command(const std::vector<std::string>& arguments) {
+result<int> compare_command(const command_use& use) {
   compare_arguments values;
   const std::vector<flag> flags{
       {"BASELINE", "", "The earlier result", adds_file(values.files)},
       {"CANDIDATE",
        "",
-       "Results to set against it. Files with\none --label are pooled as repeats",
+       "Results to compare with it. Results with the same --label count as repeats",
        adds_file(values.files),
        {.repeatable = true}},
       {"--max-regression", "PERCENT",
-       "Exit 1 for a slowdown beyond this and the noise,\nor a cell that is no longer valid",
+       "Exit 1 if speed drops by more than this and the noise, or a cell is no longer valid",
        into(values.options.max_regression, parse_percent)},
-      {"--max-latency-regression", "PERCENT", "The same for median and p90 TTFT and the p99 gap",
+      {"--max-latency-regression", "PERCENT",
+       "The same for a rise in median or p90 TTFT, or in the p99 gap between tokens",
        into(values.options.max_latency_regression, parse_rise)},
-      {"--strict", "", "Exit 3 if the verdict is inconclusive", sets(values.strict, true)},
-      {"--allow-simulated", "", "Allow a simulated result against a real one",
+      {"--strict", "", "Exit 3 if those checks are inconclusive", sets(values.strict, true)},
+      {"--allow-simulated", "", "Allow comparing a simulated result with a real one",
        sets(values.options.allow_simulated, true)},
-      {"--format", "NAME", "text, summary, markdown, html, json or csv", into(values.format)},
-      {"--output", "FILE", "Write to a file, in the format that its name says", into(values.output)}};
-  return execute({.name = "speedmatrix compare",
-                  .summary = "Set results against the first, cell by cell.",
-                  .examples = {"before.json after.json", "before.json after.json --max-regression 5%",
-                               "fp16.json fp8.json int4.json --output page.html"},
-                  .groups = {{"Arguments", flags}},
-                  .run = [&](const given_flags&) { return write_comparison(values); }},
-                 arguments);
+      offering(comparison_format_names(),
+               {"--format", "NAME", "text, summary, markdown, html, json or csv", into(values.format)}),
+      {"--output", "FILE", "Write to a file; its extension sets the format", into(values.output)}};
+  return use({.name = "speedmatrix compare",
+              .summary = "Compare results with a baseline, at each prompt length and load.",
+              .examples = {"before.json after.json", "before.json after.json --max-regression 5%",
+                           "fp16.json fp8.json int4.json --output page.html"},
+              .groups = {{"Arguments", flags}},
+              .run = [&](const given_flags&) { return write_comparison(values); }});
 }
 
 }  // namespace speedmatrix::frontend

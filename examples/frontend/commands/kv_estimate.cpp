@@ -44,21 +44,22 @@ result<model_config> load_model_config(std::string_view path) {
 std::vector<flag> geometry_flags(kv_inputs& inputs) {
   constexpr detail::flag_rules with_config{.needs = "--config"};
   kv_deployment& setup = inputs.deployment;
-  return {
-      {"--config", "FILE", "The model's Hugging Face config.json", into(inputs.model, load_model_config),
-       detail::flag_rules{.needs = "--gpu-memory --weights"}},
-      {"--gpu-memory", "SIZE", "Of one GPU, such as 96GiB", into(inputs.gpu_memory, parse_bytes)},
-      {"--weights", "SIZE", "Of the weight files, such as 25.9GiB", into(setup.weight_bytes, parse_bytes), with_config},
-      {"--memory-fraction", "F", "The share for weights and KV cache (0.9)",
-       into(setup.memory_fraction, parse_fraction), with_config},
-      {"--tensor-parallel,--tp", "N", "GPUs that share the model (1)", into(setup.tensor_parallel, parse_count),
-       with_config},
-      {"--kv-type", "TYPE", "Such as bf16, fp8 or q8_0 (the model's)", into(inputs.element_bytes, parse_kv_type),
-       with_config},
-      {"--draft-config", "FILE", "The config.json of a draft model", into(inputs.draft, load_model_config),
-       with_config},
-      {"--draft-weights", "SIZE", "Its weights, if --weights leaves them out", into(inputs.draft_weights, parse_bytes),
-       detail::flag_rules{.needs = "--draft-config"}}};
+  return {{"--config", "FILE", "The model's Hugging Face config.json", into(inputs.model, load_model_config),
+           detail::flag_rules{.needs = "--gpu-memory --weights"}},
+          {"--gpu-memory", "SIZE", "Memory of one GPU, such as 96GiB", into(inputs.gpu_memory, parse_bytes)},
+          {"--weights", "SIZE", "Total size of the weight files, such as 25.9GiB",
+           into(setup.weight_bytes, parse_bytes), with_config},
+          {"--memory-fraction", "F", "Share of GPU memory for weights and KV cache (default: 0.9)",
+           into(setup.memory_fraction, parse_fraction), with_config},
+          {"--tensor-parallel,--tp", "N", "GPUs that the model is split over (default: 1)",
+           into(setup.tensor_parallel, parse_count), with_config},
+          offering({"bf16", "fp16", "fp32", "fp8", "int8", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0"},
+                   {"--kv-type", "TYPE", "Data type of the KV cache, such as fp8 or q8_0 (default: bf16)",
+                    into(inputs.element_bytes, parse_kv_type), with_config}),
+          {"--draft-config", "FILE", "The config.json of a draft model", into(inputs.draft, load_model_config),
+           with_config},
+          {"--draft-weights", "SIZE", "Size of the draft model's weights, if --weights leaves them out",
+           into(inputs.draft_weights, parse_bytes), detail::flag_rules{.needs = "--draft-config"}}};
 }
 
 result<sized_model> size_model(const kv_inputs& inputs) {

@@ -37,24 +37,23 @@ result<int> serve_simulation(const engine_profile& profile, const simulation_opt
 
 }  // namespace
 
-result<int> simulate_command(const std::vector<std::string>& arguments) {
+result<int> simulate_command(const command_use& use) {
   engine_profile profile = lfm_profile();
   std::uint16_t port = 8000;
   simulation_options options;
   const std::vector<flag> flags{
-      {"--profile", "NAME", "The engine: lfm or ministral (lfm)",
+      {"--profile", "lfm|ministral", "The server to imitate (default: lfm)",
        one_of(profile, {{"lfm", lfm_profile()}, {"ministral", ministral_profile()}})},
-      {"--port", "N", "On 127.0.0.1; 0 picks a free one (8000)",
+      {"--port", "N", "Port on 127.0.0.1; 0 picks a free one (default: 8000)",
        number_into(port, std::uint16_t{0}, std::uint16_t{65'535}, "a whole number from 0 to 65535")},
-      {"--speed", "X", "Run X times as fast as the profile (1)",
+      {"--speed", "X", "Run X times as fast as the real server (default: 1)",
        number_into(options.speed, 0.001, 1e6, "a number from 0.001 to 1000000")},
       {"--api-key", "KEY", "Refuse requests without this key", into(options.api_key)}};
-  return execute({.name = "speedmatrix simulate",
-                  .summary = "Serve a simulated engine on loopback, for any OpenAI-compatible client.",
-                  .examples = {"--profile ministral --port 8000", "--port 0 --speed 20"},
-                  .groups = {{"Options", flags}},
-                  .run = [&](const given_flags&) { return serve_simulation(profile, options, port); }},
-                 arguments);
+  return use({.name = "speedmatrix simulate",
+              .summary = "Start a simulated OpenAI-compatible server on this machine. No model runs.",
+              .examples = {"--profile ministral --port 8000", "--port 0 --speed 20"},
+              .groups = {{"Options", flags}},
+              .run = [&](const given_flags&) { return serve_simulation(profile, options, port); }});
 }
 
 }  // namespace speedmatrix::frontend

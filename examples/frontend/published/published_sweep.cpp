@@ -67,12 +67,12 @@ result<int> run_page(const published_sweep& page, run_flags flags, const given_f
 
 }  // namespace
 
-int published_sweep_main(const published_sweep& page, int argc, char** argv) {
+result<int> published_sweep_command(const published_sweep& page, const command_use& use) {
   run_flags flags{.request = {.profile = page.name, .settings = page.settings}};
   bool wants_launch_command = false;
   command sweep{.name = program_name(page),
-                .summary = "The published sweep of " + page.engine.model + " on an\n" + page.hardware.gpu +
-                           ", set against the page's figures.\nIts plan is the default of every flag.",
+                .summary = "Repeat the published benchmark of " + page.engine.model + "\non an " + page.hardware.gpu +
+                           ", and compare the figures.\nIts settings replace the defaults shown below.",
                 .examples = {"                                # simulated, in seconds",
                              "--launch-command                # how to start the server",
                              "--url localhost:8000 --dry-run  # the plan and its time", "--url localhost:8000"},
@@ -80,9 +80,15 @@ int published_sweep_main(const published_sweep& page, int argc, char** argv) {
                 .run = [&](const given_flags& given) {
                   return wants_launch_command ? print_launch_command(page) : run_page(page, flags, given);
                 }};
-  sweep.groups.front().flags.push_back(
-      {"--launch-command", "", "Print the page's command for SGLang", sets(wants_launch_command, true)});
-  return program_main(sweep.name, argc, argv, [&](const auto& arguments) { return execute(sweep, arguments); });
+  sweep.groups.front().flags.push_back({"--launch-command", "",
+                                        "Print the command that started the published SGLang server",
+                                        sets(wants_launch_command, true)});
+  return use(sweep);
+}
+
+int published_sweep_main(const published_sweep& page, int argc, char** argv) {
+  return program_main(program_name(page), argc, argv,
+                      [&](const auto& arguments) { return published_sweep_command(page, executing(arguments)); });
 }
 
 }  // namespace speedmatrix::frontend

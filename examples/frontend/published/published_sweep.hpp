@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "frontend/cli/command_line.hpp"
 #include "speedmatrix/core/plan.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
 
@@ -18,7 +19,10 @@ struct published_sweep {
   plan settings{};
 };
 
-/// The `main` of a program that runs such a sweep: `speedmatrix run` with the page's plan as its defaults.
+/// `speedmatrix run` with the page's plan as its defaults.
+result<int> published_sweep_command(const published_sweep& page, const command_use& use);
+
+/// The `main` of a program that runs such a sweep.
 int published_sweep_main(const published_sweep& page, int argc, char** argv);
 
 }  // namespace speedmatrix::frontend

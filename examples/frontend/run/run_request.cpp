@@ -108,11 +108,12 @@ result<void> check_output_name(run_flags& flags, const given_flags& /*given*/) {
   const std::string start = "--output names the result file, which is JSON; ";
   if (!check_report_format(format)) return usage_error(start + "end its name in .json");
   return usage_error(start + "for the report, add --format " + format +
-                     " and redirect it with >, or draw it later with `speedmatrix report`");
+                     " and redirect it with >, or make it later with `speedmatrix report`");
 }
 
 result<void> protect_inputs(run_flags& /*flags*/, const given_flags& given) {
-  for (const char* reader : {"--prompts", "--trace", "--api-key-file", "--ca-file", "--config", "--draft-config"}) {
+  for (const char* reader :
+       {"--prompts", "--trace", "--api-key-file", "--ca-file", "--config", "--draft-config", "--plan"}) {
     for (const char* writer : {"--output", "--requests-output"}) {
       if (given.contains(reader) && given.contains(writer) && writes_over(given.at(writer), given.at(reader)))
         return usage_error(std::string(writer) + " and " + reader + " must name different files");

@@ -45,13 +45,14 @@ struct setting_flag {
 inline constexpr setting_flag no_flag{};
 
 namespace help_section {
-inline constexpr std::string_view server = "Server";
-inline constexpr std::string_view matrix = "Matrix";
-inline constexpr std::string_view workload = "Workload";
-inline constexpr std::string_view connection = "Connection";
-inline constexpr std::string_view requests = "Requests";
-inline constexpr std::string_view loads = "Burst and open loop";
-inline constexpr std::string_view traffic = "Real traffic";
+inline constexpr std::string_view server = "Choose the server";
+inline constexpr std::string_view matrix = "Choose what to measure (a cell is one prompt length at one load)";
+inline constexpr std::string_view target = "Find how many users fit";
+inline constexpr std::string_view requests = "Shape the requests";
+inline constexpr std::string_view traffic = "Imitate real traffic";
+inline constexpr std::string_view loads = "Send a fixed number of requests";
+inline constexpr std::string_view accuracy = "Control how cells are measured";
+inline constexpr std::string_view connection = "Connect to the server";
 }  // namespace help_section
 
 /// `Record`, const for reading its members and not for setting them.
@@ -60,12 +61,18 @@ concept record_of = std::same_as<std::remove_const_t<T>, Record>;
 
 void visit_settings(record_of<burst_plan> auto& burst, auto&& add) {
   add(burst.requests, as_count{1, limits::cell_requests}, {"requests", "request count"},
-      {help_section::workload, "--request-count", "N", "Burst: exactly N requests a cell", {.null_value = "0"}});
+      {help_section::loads,
+       "--request-count",
+       "N",
+       "Send exactly N requests per cell (a burst), instead of running for --duration",
+       {.null_value = "0"}});
   add(burst.requests_per_stream, as_count{1, 1000}, {"requests_per_stream", "requests for each stream"},
-      {help_section::loads, "--burst-requests-per-concurrency", "N", "Requests a stream under --run-burst (5)",
+      {help_section::loads, "--burst-requests-per-concurrency", "N",
+       "Requests per cell of --run-burst, as a multiple of the concurrency (default: 5)",
        flag_rules{.needs = "--run-burst", .null_value = "5"}});
   add(burst.warmup_requests, as_count{0, limits::cell_requests}, {"warmup_requests", "warm-up request count"},
-      {help_section::loads, "--warmup-request-count", "N", "Unmeasured requests before --request-count (0)",
+      {help_section::loads, "--warmup-request-count", "N",
+       "Warm-up requests before those of --request-count (default: 0)",
        flag_rules{.needs = "--request-count", .null_value = "0"}});
 }
 
@@ -77,15 +84,16 @@ inline std::string burst_text(const burst_plan& burst) {
 
 void visit_settings(record_of<open_loop_plan> auto& load, auto&& add) {
   add(load.rates, as_rates{}, {"rates", "rates"},
-      {help_section::workload, "--rate", "LIST", "Open loop: columns of requests a second",
+      {help_section::matrix, "--rate", "LIST", "Requests per second, instead of --concurrency",
        flag_rules{.excludes = "--request-count --run-burst", .why = "choose one kind of load"}});
   add(load.arrival, as_choice{}, {"arrival", "arrival process"},
-      {help_section::loads, "--arrival", "poisson|constant", "How --rate spaces its requests (poisson)",
+      {help_section::traffic, "--arrival", "poisson|constant", "How --rate spaces its requests (default: poisson)",
        flag_rules{.needs = "--rate"}});
   add(load.max_in_flight, as_count{1, limits::concurrency}, {"max_in_flight", "requests in flight"},
-      {help_section::loads, "--max-in-flight", "N", "Later arrivals wait on our side (1024)"});
+      {help_section::traffic, "--max-in-flight", "N",
+       "Most open requests under --rate or --trace; later ones queue in the client (default: 1024)"});
   add(load.burstiness, as_number{0.01, 1000}, {"burstiness", "burstiness"},
-      {help_section::traffic, "--burstiness", "F", "Gamma arrivals: below 1 is burstier than Poisson",
+      {help_section::traffic, "--burstiness", "F", "With --rate: 1 is Poisson, and below 1 is burstier (default: 1)",
        flag_rules{.needs = "--rate"}});
 }
 
@@ -101,11 +109,13 @@ void visit_settings(record_of<conversation_plan> auto& chat, auto&& add) {
   constexpr flag_rules one_load{.excludes = "--rate --request-count --run-burst --interference --prefill-only",
                                 .why = "choose one kind of load"};
   add(chat.turns, as_distribution{10'000}, {"turns", "turns"},
-      {help_section::traffic, "--turns", "D", "Conversations: the columns are users (4)", one_load});
+      {help_section::traffic, "--turns", "D",
+       "Multi-turn chat with this many turns; concurrency counts users (default: 4)", one_load});
   add(chat.turn_tokens, as_distribution{}, {"turn_tokens", "tokens of a turn"},
-      {help_section::traffic, "--turn-tokens", "D", "The length of each later message (128)", one_load});
+      {help_section::traffic, "--turn-tokens", "D", "Tokens in each follow-up message (default: 128)", one_load});
   add(chat.think_time, as_time{nanoseconds(0)}, {"think_seconds", "think time"},
-      {help_section::traffic, "--think-time", "S", "From a reply's end to the next turn (0)", one_load});
+      {help_section::traffic, "--think-time", "S", "Seconds from a reply to the user's next turn (default: 0)",
+       one_load});
 }
 
 inline std::string conversation_text(const conversation_plan& chat) {
@@ -118,12 +128,14 @@ void visit_settings(record_of<trace_plan> auto& replay, auto&& add) {
   constexpr flag_rules of_a_trace{.needs = "--trace"};
   add(replay.recording, as_trace{}, {"recording", "trace file"}, no_flag);
   add(replay.speed_ups, as_speed_ups{}, {"speed_ups", "speed-ups"},
-      {help_section::traffic, "--speed-up", "LIST", "Columns: replay so many times as fast (1)", of_a_trace});
+      {help_section::traffic, "--speed-up", "LIST", "Replay the trace this many times as fast (default: 1)",
+       of_a_trace});
   add(replay.start, as_recorded_time{}, {"start_seconds", "start in the trace"},
-      {help_section::traffic, "--trace-start", "S", "Replay from here, for --duration or to the end", of_a_trace});
+      {help_section::traffic, "--trace-start", "S",
+       "Start this many seconds into the trace, and run for --duration or to its end", of_a_trace});
   add(replay.duration, as_time{}, {"duration_seconds", "part of the trace", "all"}, no_flag);
   add(replay.max_idle, as_time{nanoseconds(0)}, {"max_idle_seconds", "longest wait", "as recorded"},
-      {help_section::traffic, "--max-idle", "S", "Cap the trace's gaps and think times", of_a_trace});
+      {help_section::traffic, "--max-idle", "S", "Shorten the trace's pauses to at most S seconds", of_a_trace});
   add(replay.max_in_flight, as_count{1, limits::concurrency}, {"max_in_flight", "requests in flight"}, no_flag);
 }
 
@@ -149,7 +161,8 @@ inline std::string streams_text(const interference_streams& streams) {
 
 void visit_settings(record_of<interference_plan> auto& load, auto&& add) {
   add(load.sizes, as_sizes{}, {"sizes", "sizes of injected prompts"},
-      {help_section::traffic, "--interference", "LIST", "Cold prompts of these sizes, while streams decode",
+      {help_section::traffic, "--interference", "LIST",
+       "Measure how uncached prompts of these lengths slow the streams that are decoding",
        flag_rules{.excludes = "--rate --request-count --run-burst --prefill-only", .why = "choose one kind of load"}});
   add(load.max_tokens, as_tokens(1), {"max_tokens", "output limit of injected prompts"}, no_flag);
   add(load.pause, as_time{}, {"pause_seconds", "pause after an injected prompt"}, no_flag);
@@ -196,13 +209,18 @@ inline std::string error_budget_text(const error_budget& budget) {
 
 void visit_settings(record_of<sweep_limits> auto& timeouts, auto&& add) {
   add(timeouts.stall, as_timeout{}, {"stall_seconds", "stall timeout"},
-      {help_section::connection, "--stall-timeout", "S", "Silence that fails a stream (60)"});
+      {help_section::connection, "--stall-timeout", "S", "A stream fails after this long without data (default: 60)"});
   add(timeouts.first_token, as_timeout{}, {"first_token_seconds", "first-token timeout"},
-      {help_section::connection, "--first-token-timeout", "S", "Default: 120, or more for long prompts"});
+      {help_section::connection, "--first-token-timeout", "S",
+       "Time allowed for a cell's first tokens (default: 120, more for long prompts)"});
   add(timeouts.prefill, as_timeout{}, {"prefill_seconds", "prefill timeout"},
-      {help_section::connection, "--prefill-timeout", "S", "The limit of a prefill point (30m)"});
+      {help_section::connection, "--prefill-timeout", "S", "Time allowed for one prefill measurement (default: 30m)"});
   add(timeouts.server_start, as_timeout{{nanoseconds(0)}}, {"server_start_seconds", "wait for the server"},
-      {help_section::server, "--wait", "[S]", "Wait for a server that is still loading (30m)", {.bare_value = "30m"}});
+      {help_section::server,
+       "--wait",
+       "[S]",
+       "Wait up to S for a server that is still loading (30m if S is left out)",
+       {.bare_value = "30m"}});
 }
 
 void visit_settings(record_of<plan> auto& p, auto&& add) {
@@ -211,83 +229,93 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
 
   // The model that answered is compared, and not the name that was asked for.
   add(p.model, as_free_text{}, {.key = "model", .name = "model", .shapes_figures = false},
-      {help_section::server, "--model", "NAME", "Default: the first that the server lists"});
+      {help_section::server, "--model", "NAME", "The model to ask for (default: the first listed)"});
   add(p.contexts, as_contexts{}, {"contexts", "contexts"},
-      {help_section::matrix, "--contexts", "LIST", "Rows: prompt lengths (8k,16k … max)"});
+      {help_section::matrix, "--contexts", "LIST", "Prompt lengths in tokens (default: 8k,16k … max)"});
   add(p.concurrency, as_counts{limits::concurrency}, {"concurrency", "concurrency"},
-      {help_section::matrix, "--concurrency", "LIST", "Columns: requests at once (1,2,4 … 128)",
+      {help_section::matrix, "--concurrency", "LIST", "Requests at once (default: 1,2,4 … 128)",
        flag_rules{.excludes = "--rate", .why = "the rates are the columns, and --max-in-flight bounds the requests"}});
   add(p.prefill_contexts, as_contexts{}, {"prefill_contexts", "extra prefill contexts"},
-      {help_section::requests, "--prefill-contexts", "LIST", "Prefill sizes beside the rows (max)"});
+      {help_section::matrix, "--prefill-contexts", "LIST",
+       "More prompt lengths at which to measure prefill (default: max)"});
   add(p.skip_prefill, as_switch{}, {"skip_prefill", "skip prefill"},
       {help_section::matrix, "--skip-prefill", "", "Measure decode only",
        flag_rules{.excludes = "--prefill-only", .why = "nothing would be measured"}});
   add(p.prefill_samples, as_count{1, 1000}, {"prefill_samples", "prefill samples"},
-      {help_section::requests, "--prefill-samples", "N", "The median of N fresh prompts (1)"});
+      {help_section::accuracy, "--prefill-samples", "N",
+       "Measure each prefill N times and take the median (default: 1)"});
   add(p.sustained, as_switch{.flag_sets = false}, {"sustained", "sustained load"},
-      {help_section::requests, "--prefill-only", "", "Measure no decode cell",
+      {help_section::matrix, "--prefill-only", "", "Measure prefill only",
        flag_rules{.excludes = "--rate --request-count --run-burst --slo --precision",
                   .why = "it measures no decode cell"}});
   add(p.burst, as_load<burst_plan>(burst_text), {"burst", "burst", "off"}, no_flag);
   add(p.open_loop, as_load<open_loop_plan>(open_loop_text), {"open_loop", "open loop", "off"}, no_flag);
   add(p.duration, as_time{}, {"duration_seconds", "duration"},
-      {help_section::matrix, "--duration", "S", "The window of each cell (30)"});
+      {help_section::matrix, "--duration", "S", "Seconds measured per cell (default: 30)"});
   add(p.warmup, as_time{nanoseconds(0)}, {"warmup_seconds", "warm-up"},
-      {help_section::matrix, "--warmup", "S", "Load before the window opens (3)"});
+      {help_section::accuracy, "--warmup", "S", "Seconds of load before each cell is measured (default: 3)"});
   add(p.precision, as_percent{}, {"precision", "precision", "off"},
-      {help_section::requests, "--precision", "PERCENT", "End a cell once its rate is known this well",
+      {help_section::accuracy, "--precision", "PERCENT",
+       "End a cell early once its throughput is known to within this margin",
        flag_rules{.excludes = other_loads, .why = sustained_only}});
   add(p.slo, as_group<service_target>{target_text}, {"slo", "service target", "none"},
-      {help_section::workload, "--slo", "TARGET", "Such as ttft=2s,tps=20; also tpot, gap and e2e"});
+      {help_section::target, "--slo", "TARGET",
+       "Latency and speed targets, such as ttft=2s,tps=20; also tpot=, gap=, e2e= and share="});
   add(p.search, as_switch{}, {"search", "search"},
-      {help_section::workload, "--search", "", "Find the most load that meets --slo", {.needs = "--slo"}});
+      {help_section::target, "--search", "", "Search for the highest load that meets --slo", {.needs = "--slo"}});
   add(p.max_tokens, as_tokens(1), {"max_tokens", "max tokens"},
-      {help_section::matrix, "--max-tokens", "N", "Output tokens a request (4096)"});
+      {help_section::matrix, "--max-tokens", "N", "Output tokens per request (default: 4096)"});
   add(p.ignore_eos, as_switch{.flag_sets = false}, {"ignore_eos", "ignore_eos"},
-      {help_section::requests, "--respect-eos", "", "Let the model end its replies"});
+      {help_section::requests, "--respect-eos", "", "Let the model end its replies; don't send ignore_eos"});
   add(p.temperature, as_number{0, 100}, {"temperature", "temperature", "the server's"},
-      {help_section::requests, "--temperature", "T", "Default: the server's"});
+      {help_section::requests, "--temperature", "T", "Sampling temperature (default: the server's)"});
   add(p.extra_body, as_free_text{}, {"extra_body", "extra body"},
-      {help_section::requests, "--extra-body", "JSON", "Merge into each request; null removes a field"});
+      {help_section::requests, "--extra-body", "JSON",
+       "Add fields to each request; null removes a field. For example, '{\"stop\": [\"END\"]}'"});
   add(p.prefix, as_choice{}, {"prefix", "prefix"},
-      {help_section::workload, "--prefix", "shared|distinct", "One prompt for a row's streams, or one each"});
+      {help_section::requests, "--prefix", "shared|distinct",
+       "Whether concurrent requests share one prompt (default: shared)"});
   add(p.prompts, as_prompts{}, {"prompts", "prompts", "generated"},
-      {help_section::workload, "--prompts", "FILE", "Your own text, chat messages or dataset"});
-  add(p.seed, as_seed{}, {"seed", "seed"}, {help_section::requests, "--seed", "N", "For prompts and arrivals (1)"});
+      {help_section::requests, "--prompts", "FILE", "Use your own text, chat messages or dataset"});
+  add(p.seed, as_seed{}, {"seed", "seed"},
+      {help_section::requests, "--seed", "N", "Random seed for prompts and arrivals (default: 1)"});
   add(p.detect_loops, as_switch{.flag_sets = false}, {"detect_loops", "loop detection"},
-      {help_section::requests, "--no-loop-detection", "", "Keep cells whose text repeats"});
+      {help_section::accuracy, "--no-loop-detection", "", "Keep the figures of cells whose output repeats itself"});
   add(p.limits, as_group<sweep_limits>{}, {.key = "limits", .name = "limits", .shapes_figures = false}, no_flag);
   // A cell that used the budget says so itself, and a run whose cells failed can be resumed with a larger one.
   add(p.max_errors, as_group<error_budget>{error_budget_text},
       {.key = "max_errors", .name = "error budget", .unset = "none", .shapes_figures = false},
-      {help_section::requests, "--max-errors", "N|P%", "Requests of a cell that may fail (0)"});
+      {help_section::accuracy, "--max-errors", "N|P%", "How many of a cell's requests may fail (default: 0)"});
   add(p.prompt_lengths, as_distribution{}, {"prompt_lengths", "prompt lengths", "the contexts"},
-      {help_section::traffic, "--prompt-lengths", "D", "D is N, A..B, normal:MEAN,SD or lognormal:MEAN,SD",
+      {help_section::traffic, "--prompt-lengths", "D",
+       "Random prompt lengths, instead of --contexts. D is N, A..B, normal:MEAN,SD or lognormal:MEAN,SD",
        flag_rules{.excludes = "--contexts --prefix", .why = "it gives each request a new prompt of a drawn length"}});
   add(p.output_lengths, as_distribution{}, {"output_lengths", "output lengths", "max tokens"},
-      {help_section::traffic, "--output-lengths", "D", "In place of --max-tokens",
+      {help_section::traffic, "--output-lengths", "D", "Random output lengths, instead of --max-tokens",
        flag_rules{.excludes = "--max-tokens", .why = "choose one output limit"}});
   add(p.shared_prefix, as_tokens(0), {"shared_prefix", "shared prefix"},
-      {help_section::traffic, "--shared-prefix", "N", "New prompts that open with the same N tokens",
+      {help_section::traffic, "--shared-prefix", "N",
+       "Give each request its own prompt, with the first N tokens in common",
        flag_rules{.excludes = "--prefix", .why = "either all of a prompt is shared or its start"}});
   add(p.prefix_groups, as_count{1, 10'000}, {"prefix_groups", "prefix groups"},
-      {help_section::traffic, "--prefix-groups", "G", "So many different prefixes (1)"});
+      {help_section::traffic, "--prefix-groups", "G", "Number of different shared prefixes (default: 1)"});
   add(p.conversation, as_load<conversation_plan>(conversation_text), {"conversation", "conversations", "off"}, no_flag);
   add(p.trace, as_load<trace_plan>(trace_text), {"trace", "trace", "off"}, no_flag);
   add(p.interference, as_load<interference_plan>(interference_text), {"interference", "interference", "off"}, no_flag);
   // The settings that it filled in are compared, so its flags can stand in for it.
   add(p.preset, as_preset{}, {.key = "preset", .name = "workload", .shapes_figures = false},
-      {help_section::workload, "--workload", "chat|rag|agent", "Typical traffic; other flags override its parts",
+      {help_section::matrix, "--workload", "chat|rag|agent", "Use a preset of typical traffic",
        flag_rules{.excludes = "--trace", .why = "a trace sets its own times, lengths and prefixes"}});
   add(p.stagger, as_switch{}, {"stagger", "stagger"},
-      {help_section::matrix, "--stagger", "", "Spread the streams through their replies",
+      {help_section::accuracy, "--stagger", "",
+       "Start the streams at different points of their replies, as in steady traffic",
        flag_rules{.excludes = "--rate --request-count --turns --interference --trace --prefill-only",
                   .why = sustained_only}});
   add(p.allow_queueing, as_switch{}, {"allow_queueing", "allow queueing"},
-      {help_section::requests, "--allow-queueing", "", "Also measure above the server's running limit"});
+      {help_section::accuracy, "--allow-queueing", "", "Also measure more requests than the server runs at once"});
   // A run can be resumed with more rounds, which is what an inconclusive comparison asks for.
   add(p.repeat, as_count{1, limits::repeats}, {.key = "repeat", .name = "number of repeats", .shapes_figures = false},
-      {help_section::matrix, "--repeat", "N", "Measure all N times, and give the means"});
+      {help_section::accuracy, "--repeat", "N", "Run everything N times and report the means"});
 }
 
 /// A record with one of the lists above.
