@@ -214,7 +214,7 @@ TEST(run_flags, a_mistake_is_named) {
       {"--simulate --burst-request-count 3", "requires --run-burst"},
       {"--simulate --search --slow ttft=1s", "did you mean --slo?"},
       {"--simulate --request-count 0 --warmup-request-count 2", "--warmup-request-count requires --request-count"},
-      {"--simulate --rate 1 --stagger", "--stagger can't go with --rate: it works on sustained load only"},
+      {"--simulate --rate 1 --stagger", "--stagger can't go with --rate: it needs a fixed concurrency"},
       {"--simulate --prompt-lengths 8k..1k", "is a range that ends before it starts"},
       {"--simulate --output-lengths 0..9", "the output lengths must be from 1 to"},
       {"--simulate --turns lognormal:4,000,2,500", "is not a distribution"},

@@ -180,7 +180,7 @@ class command_parser {
     // CLI11 gives a flag that has no value "true" or "{}", by its version.
     const bool bare = option.get_expected_min() == 0 && (value.empty() || value == "true" || value == "{}");
     if (!bare && option.get_expected_max() == 0) return usage_error(option.get_name() + " takes no value");
-    const result<void> set = entry.set(bare ? entry.rules.bare_value : value);
+    result<void> set = entry.set(bare ? entry.rules.bare_value : value);
     if (set) return set;
     const auto place = planned_.places.find(option.get_name());
     return usage_error((place == planned_.places.end() ? option.get_name() : place->second) + ": " +

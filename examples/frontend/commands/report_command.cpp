@@ -11,7 +11,7 @@ result<int> report_command(const command_use& use) {
   std::string format;
   std::string output;
   const std::vector<flag> flags{
-      {"FILE", "", "A result of speedmatrix or llm-inference-bench; - is standard input", into(file)},
+      {"FILE", "", "A result of speedmatrix or llm-inference-bench, or - for standard input", into(file)},
       offering(report_format_names(),
                {"--format", "NAME", "summary, text, markdown, csv, html, json or llm-inference-bench", into(format)}),
       {"--output", "FILE", "Write to a file; its extension sets the format", into(output)}};

@@ -225,7 +225,7 @@ void visit_settings(record_of<sweep_limits> auto& timeouts, auto&& add) {
 
 void visit_settings(record_of<plan> auto& p, auto&& add) {
   constexpr std::string_view other_loads = "--rate --request-count";
-  constexpr std::string_view sustained_only = "it works on sustained load only";
+  constexpr std::string_view sustained_only = "it needs a fixed concurrency that runs for --duration";
 
   // The model that answered is compared, and not the name that was asked for.
   add(p.model, as_free_text{}, {.key = "model", .name = "model", .shapes_figures = false},
@@ -234,7 +234,7 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
       {help_section::matrix, "--contexts", "LIST", "Prompt lengths in tokens (default: 8k,16k … max)"});
   add(p.concurrency, as_counts{limits::concurrency}, {"concurrency", "concurrency"},
       {help_section::matrix, "--concurrency", "LIST", "Requests at once (default: 1,2,4 … 128)",
-       flag_rules{.excludes = "--rate", .why = "the rates are the columns, and --max-in-flight bounds the requests"}});
+       flag_rules{.excludes = "--rate", .why = "the rate sets the load; --max-in-flight limits the open requests"}});
   add(p.prefill_contexts, as_contexts{}, {"prefill_contexts", "extra prefill contexts"},
       {help_section::matrix, "--prefill-contexts", "LIST",
        "More prompt lengths at which to measure prefill (default: max)"});
@@ -247,7 +247,7 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
   add(p.sustained, as_switch{.flag_sets = false}, {"sustained", "sustained load"},
       {help_section::matrix, "--prefill-only", "", "Measure prefill only",
        flag_rules{.excludes = "--rate --request-count --run-burst --slo --precision",
-                  .why = "it measures no decode cell"}});
+                  .why = "--prefill-only measures no decoding"}});
   add(p.burst, as_load<burst_plan>(burst_text), {"burst", "burst", "off"}, no_flag);
   add(p.open_loop, as_load<open_loop_plan>(open_loop_text), {"open_loop", "open loop", "off"}, no_flag);
   add(p.duration, as_time{}, {"duration_seconds", "duration"},
@@ -289,14 +289,15 @@ void visit_settings(record_of<plan> auto& p, auto&& add) {
   add(p.prompt_lengths, as_distribution{}, {"prompt_lengths", "prompt lengths", "the contexts"},
       {help_section::traffic, "--prompt-lengths", "D",
        "Random prompt lengths, instead of --contexts. D is N, A..B, normal:MEAN,SD or lognormal:MEAN,SD",
-       flag_rules{.excludes = "--contexts --prefix", .why = "it gives each request a new prompt of a drawn length"}});
+       flag_rules{.excludes = "--contexts --prefix",
+                  .why = "--prompt-lengths gives each request its own prompt, of a random length"}});
   add(p.output_lengths, as_distribution{}, {"output_lengths", "output lengths", "max tokens"},
       {help_section::traffic, "--output-lengths", "D", "Random output lengths, instead of --max-tokens",
        flag_rules{.excludes = "--max-tokens", .why = "choose one output limit"}});
   add(p.shared_prefix, as_tokens(0), {"shared_prefix", "shared prefix"},
       {help_section::traffic, "--shared-prefix", "N",
        "Give each request its own prompt, with the first N tokens in common",
-       flag_rules{.excludes = "--prefix", .why = "either all of a prompt is shared or its start"}});
+       flag_rules{.excludes = "--prefix", .why = "share either the whole prompt or only its start"}});
   add(p.prefix_groups, as_count{1, 10'000}, {"prefix_groups", "prefix groups"},
       {help_section::traffic, "--prefix-groups", "G", "Number of different shared prefixes (default: 1)"});
   add(p.conversation, as_load<conversation_plan>(conversation_text), {"conversation", "conversations", "off"}, no_flag);
