@@ -19,17 +19,25 @@ ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)")
 PAGE_SECONDS = 300
+UMBRELLA = "#include <speedmatrix/speedmatrix.hpp>"
 
 
 def blocks(page: Path, language: str) -> list[str]:
     return [text for kind, text in BLOCK.findall(page.read_text(encoding="utf-8")) if kind == language]
 
 
-def compile_program(page: Path, source: str) -> str:
+def translation_units(pages: list[Path]) -> list[str]:
+    """The programs that include every header share one, because those headers take nearly all of its time."""
+    programs = [f'#line 1 "{page.name}"\n{source}' for page in pages for source in blocks(page, "cpp")]
+    whole = [source.replace("int main(", f"void main_{i}(") for i, source in enumerate(programs) if UMBRELLA in source]
+    return ["".join(whole), *(source for source in programs if UMBRELLA not in source)]
+
+
+def compile_program(source: str) -> str:
     command = ["g++", "-std=c++20", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", f"-I{ROOT / 'include'}"]
     command += ["-isystem", "/usr/share/include/llhttp", "-xc++", "-"]
     done = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
-    return f"{page.name}: a program does not compile\n{done.stderr[:4000]}" if done.returncode else ""
+    return f"a program does not compile\n{done.stderr[:4000]}" if done.returncode else ""
 
 
 def end_group(leader: int) -> bool:
@@ -103,7 +111,7 @@ def main() -> int:
 
     pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        jobs = [pool.submit(compile_program, page, source) for page in pages for source in blocks(page, "cpp")]
+        jobs = [pool.submit(compile_program, source) for source in translation_units(pages)]
         jobs += [pool.submit(run_commands, page, programs) for page in pages if blocks(page, "sh")]
         jobs += [pool.submit(follow_links, page) for page in pages]
         failures = [failure for job in jobs if (failure := job.result())]
