@@ -31,7 +31,7 @@ endif()
 if(TARGET speedmatrix_llhttp)
   set_target_properties(speedmatrix_llhttp PROPERTIES EXCLUDE_FROM_ALL OFF)
   get_target_property(llhttp_headers speedmatrix_llhttp INTERFACE_INCLUDE_DIRECTORIES)
-  install(TARGETS speedmatrix_llhttp ARCHIVE DESTINATION ${private_folder})
+  install(TARGETS speedmatrix_llhttp ARCHIVE DESTINATION ${private_folder} OPTIONAL) # The headers alone need no build.
   install(FILES "${llhttp_headers}/llhttp.h" DESTINATION ${private_folder}/include)
   list(APPEND pc_cflags "-I\${privatedir}/include")
   list(PREPEND pc_libs "-L\${privatedir}" -lspeedmatrix_llhttp)
