@@ -18,6 +18,7 @@ class worker_link final : public transport {
 
   nanoseconds lag{};  ///< From an event's arrival to its handler.
   std::optional<timestamp_source> source;
+  std::optional<thread_usage> used;
   bool runs{true};
   int requests_sent{0};
 
@@ -50,6 +51,7 @@ class worker_link final : public transport {
   void cancel_timer(timer_id id) override { server_.cancel_timer(id); }
   std::string address() const override { return server_.address(); }
   std::optional<timestamp_source> timestamps() const override { return source; }
+  std::optional<thread_usage> usage() const override { return used; }
 
  private:
   /// For a reply that does not end.

@@ -140,7 +140,7 @@ TEST(Replicas, AConversationOfAnOpenLoadStaysWhereItBeganAndOthersMakeUpForIt) {
   detail::replica_dealer dealer(2);
   std::vector<std::size_t> dealt;
   for (const int conversation : {7, 7, 7, -1, 8, 8, -1, -1})
-    dealt.push_back(dealer.deal({.open = true}, {.stream = 0, .conversation = conversation}, std::nullopt));
+    dealt.push_back(dealer.deal({.shape = {.open = true}}, {.stream = 0, .conversation = conversation}, std::nullopt));
   EXPECT_THAT(dealt, ElementsAre(0, 0, 0, 1, 1, 1, 0, 1));
 }
 

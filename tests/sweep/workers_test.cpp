@@ -198,4 +198,30 @@ TEST(workers, whose_transports_cannot_work_are_refused_before_any_request) {
   EXPECT_THAT(server.paths, testing::IsEmpty());
 }
 
+TEST(workers, have_their_reads_judged_whichever_replica_their_streams_are_on) {
+  mock_server server;
+  worker_link unused(server.link);
+  worker_link busy(server.link);
+  unused.used = thread_usage{};
+  unused.source = timestamp_source::read;
+  busy.source = timestamp_source::kernel;
+  detail::client_watch watch({&unused, &busy});
+  watch.restart();
+  server.after(1s, [&watch] { watch.stop(); });
+  server.link.run();
+  EXPECT_TRUE(watch.usage().value().reads);
+}
+
+TEST(workers, that_stand_still_later_are_not_taken_for_a_full_server) {
+  mock_server server;
+  server.gap = 100ms;
+  worker_link stuck(server.link);
+  server.after(5ms, [&stuck] { stuck.runs = false; });
+  plan wanted = small_plan({2});
+  wanted.limits.first_token = 1s;
+  const decode_cell cell = server.measure(wanted, {.workers = {{&stuck}}}).decode.at(0);
+  EXPECT_EQ(cell.status, cell_status::failed);
+  EXPECT_THAT(cell.reason, HasSubstr("A worker stood still for 15 s"));
+}
+
 }  // namespace speedmatrix::workers_test

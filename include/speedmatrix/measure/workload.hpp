@@ -34,7 +34,6 @@ struct load_shape {
   bool restarts_together{false};  ///< Equal replies that start at once. The cell then has an estimate for the long run.
   bool queues{false};             ///< It has more streams than the server runs, on purpose.
   bool sends_segments{true};      ///< The server then counts a few before the first such cell, so that lengths are met.
-  bool tags_users{false};  ///< A request's tag is its user's number, from 0. Users are then dealt over the replicas.
 };
 
 /// What a workload can do. It is valid only during the call that it is passed to.

@@ -17,6 +17,7 @@
 #include "speedmatrix/measure/detail/load_log.hpp"
 #include "speedmatrix/measure/detail/load_rules.hpp"
 #include "speedmatrix/measure/detail/meter_set.hpp"
+#include "speedmatrix/measure/detail/replica_dealer.hpp"
 #include "speedmatrix/measure/detail/request_intake.hpp"
 #include "speedmatrix/measure/detail/request_queue.hpp"
 #include "speedmatrix/measure/detail/request_results.hpp"
@@ -44,7 +45,7 @@ class dispatcher : load_control {
         log_(empty_log(workload_->shape(), options)),
         streams_(log_.shape.streams),
         meters_(reading.workers),
-        limits_(log_.options.stall_timeout),
+        limits_(log_.options),
         reads_lag_(reading.reads_lag) {}
 
   /// For a prompt that comes with a limit of its own, before it is sent.
@@ -224,6 +225,8 @@ class dispatcher : load_control {
   void start_waiting_requests() {
     streams_.end_rests(now_);
     if (now_ >= log_.window.end && log_.shape.grace <= nanoseconds{}) return;
+    // Else a wave that leaves some streams free would go to the replica that ended the last one latest.
+    if (log_.options.replicas > 1 && deals_streams(log_.shape) && !queue_.empty()) streams_.start_over_if_idle();
     while (!queue_.empty() && streams_.has_free()) {
       auto [id, spec] = queue_.take();
       request_record& request = log_.requests[id];
@@ -268,7 +271,7 @@ class dispatcher : load_control {
   }
 
   void enforce_limits() {
-    if (auto late = limits_.late_first_token(log_, meters_, decoding(), now_)) return stop(std::move(*late));
+    if (auto late = limits_.late_first_token(log_, streams_, meters_, now_)) return stop(std::move(*late));
     if (auto late = limits_.late_window(log_, now_)) return stop(std::move(*late));
     if (const auto stream = limits_.find_stalled(streams_, meters_, now_)) {
       const std::string reason = "A stream stalled: nothing came for " + seconds_text(log_.options.stall_timeout) +
@@ -348,7 +351,7 @@ class dispatcher : load_control {
       request_record& request = log_.requests[id];
       if (request.decoding()) meters_.cut_reply(stream, now_);
       request.reply = meters_.reply(stream);
-      if (request.decoding()) log_.final_silences[id] = limits_.silence_of(request.reply, now_);
+      if (request.decoding()) log_.final_silences[id] = limits_.silence_of(request, now_);
       commands_.push_back({scheduler_command::kind::cancel, id, request.stream});
     });
     std::ranges::sort(commands_, {}, &scheduler_command::request);

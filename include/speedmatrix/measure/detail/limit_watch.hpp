@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/time.hpp"
@@ -16,37 +17,48 @@
 namespace speedmatrix::detail {
 
 /// Notices a request that gets no first token in time or falls silent, and a window that never opens. It looks only
-/// when one of those can have happened.
+/// when one of those can have happened. A request is judged by what its own replica has done for others.
 class limit_watch {
  public:
-  explicit limit_watch(nanoseconds stall_limit) : stall_limit_(stall_limit), next_look_(stall_limit) {}
+  explicit limit_watch(const load_options& options)
+      : stall_limit_(options.stall_timeout), replicas_(options.replicas), next_look_(stall_limit_) {}
 
   stall_clock clock;
 
-  void on_first_token(const request_record& request) { latest_answered_ = std::max(latest_answered_, request.sent); }
+  void on_first_token(const request_record& request) { keep_latest(replicas_[request.replica].answered, request.sent); }
 
   void on_request_ended(const request_record& request) {
     if (request.measured()) first_end_ = std::min(first_end_, request.ended);
-    if (request.reply.gaps >= 8) latest_decoded_ = std::max(latest_decoded_, request.reply.whole.first);
+    latest_work& latest = replicas_[request.replica];
+    if (request.answered()) keep_latest(latest.token, request.reply.whole.last);
+    if (request.reply.gaps >= 8) keep_latest(latest.decoded, request.reply.whole.first);
   }
 
   /// On the stall clock. But prefill is no excuse where the server has decoded a whole other reply meanwhile.
-  nanoseconds silence_of(const reply_count& reply, time_point now) const {
-    return reply.heard_at < latest_decoded_ ? now - reply.heard_at : clock.at(now) - clock.at(reply.heard_at);
+  nanoseconds silence_of(const request_record& request, time_point now) const {
+    const time_point heard_at = request.reply.heard_at;
+    return heard_at < replicas_[request.replica].decoded ? now - heard_at : clock.at(now) - clock.at(heard_at);
   }
 
   /// The verdict, if the request that has waited longest for its first token has waited too long.
-  std::optional<early_end> late_first_token(const load_log& log, const meter_set& meter, int decoding, time_point now) {
+  std::optional<early_end> late_first_token(const load_log& log, const stream_pool& streams, const meter_set& meter,
+                                            time_point now) {
     while (oldest_ < log.requests.size() && log.requests[oldest_].outcome != request_outcome::unanswered) ++oldest_;
-    if (oldest_may_be_queued(log)) queued_until_ = meter.last_token();
+    if (oldest_may_be_queued(log)) follow_queue(log, streams, meter, now);
     if (now < first_token_deadline(log)) return std::nullopt;
+    int given = 0;
+    int decoding = 0;
+    for_each_beside_oldest(log, streams, [&](std::size_t /*stream*/, const request_record& request) {
+      ++given;
+      decoding += request.decoding() ? 1 : 0;
+    });
     const std::string wait = " no first token within " + seconds_text(log.options.first_token_timeout);
     if (decoding == 0) return early_end{.reason = "A request got" + wait + '.'};
     if (had_room_for_oldest(log))
       return early_end{.reason = "A request got" + wait + ", though the server had room for it and served others."};
     return early_end{cell_status::over_capacity, "The server ran " + grouped(decoding) + " of " +
-                                                     grouped(log.shape.streams) + " streams, and another got" + wait +
-                                                     '.'};
+                                                     grouped(replicas_.size() > 1 ? given : log.shape.streams) +
+                                                     " streams, and another got" + wait + '.'};
   }
 
   /// A load that renews its requests and never opens its window would run for ever.
@@ -82,6 +94,33 @@ class limit_watch {
   }
 
  private:
+  /// Of one replica.
+  struct latest_work {
+    time_point answered{time_point::min()};  ///< When the latest request that has a first token was sent.
+    time_point decoded{time_point::min()};   ///< The first token of the latest reply that has come and gone.
+    time_point token{time_point::min()};     ///< Of the replies that have ended.
+  };
+
+  static void keep_latest(time_point& latest, time_point at) { latest = std::max(latest, at); }
+
+  /// Calls `visit(stream, request)` for each that is in flight on the oldest request's replica.
+  void for_each_beside_oldest(const load_log& log, const stream_pool& streams, auto visit) const {
+    streams.for_each_busy([&](std::size_t stream, std::size_t id) {
+      if (log.requests[id].replica == log.requests[oldest_].replica) visit(stream, log.requests[id]);
+    });
+  }
+
+  /// One replica's latest token takes a look at every stream, so that is done once a second, and before a verdict.
+  void follow_queue(const load_log& log, const stream_pool& streams, const meter_set& meter, time_point now) {
+    if (replicas_.size() == 1) return keep_latest(queued_until_, meter.last_token());
+    if (oldest_ == log.requests.size() || now < std::min(next_queue_look_, first_token_deadline(log))) return;
+    next_queue_look_ = now + std::chrono::seconds(1);
+    keep_latest(queued_until_, replicas_[log.requests[oldest_].replica].token);
+    for_each_beside_oldest(log, streams, [&](std::size_t stream, const request_record& request) {
+      if (request.decoding()) keep_latest(queued_until_, meter.reply(stream).whole.last);
+    });
+  }
+
   /// An open load reports a long wait and goes on, if the end of its window bounds that wait.
   time_point first_token_deadline(const load_log& log) const {
     if (log.shape.open && log.window.has_end()) return time_point::max();
@@ -95,23 +134,25 @@ class limit_watch {
   bool oldest_may_be_queued(const load_log& log) const {
     if (log.shape.open && log.shape.requests) return true;
     return log.options.allows_queue && oldest_ < log.requests.size() &&
-           latest_answered_ <= log.requests[oldest_].sent + std::chrono::seconds(2);
+           replicas_[log.requests[oldest_].replica].answered <= log.requests[oldest_].sent + std::chrono::seconds(2);
   }
 
   /// The server has run every stream at once, or has answered a later request in its place. Requests of the opening
   /// wave don't show that: they reach the server in any order.
   bool had_room_for_oldest(const load_log& log) const {
-    const auto overtook = [](const request_record& later) { return later.answered() && !later.opening; };
+    const auto overtook = [replica = log.requests[oldest_].replica](const request_record& later) {
+      return later.replica == replica && later.answered() && !later.opening;
+    };
     return log.most_decoding >= log.shape.streams ||
            std::any_of(log.requests.begin() + static_cast<std::ptrdiff_t>(oldest_), log.requests.end(), overtook);
   }
 
   nanoseconds stall_limit_;
-  time_point latest_answered_{time_point::min()};  ///< When it was sent.
+  std::vector<latest_work> replicas_;
   time_point queued_until_{time_point::min()};
+  time_point next_queue_look_{time_point::min()};
   time_point first_end_{time_point::max()};
-  time_point latest_decoded_{time_point::min()};  ///< The first token of the latest reply that has come and gone.
-  nanoseconds next_look_;                         ///< On the stall clock. Nothing can have stalled before it.
+  nanoseconds next_look_;  ///< On the stall clock. Nothing can have stalled before it.
   std::size_t oldest_{0};
 };
 

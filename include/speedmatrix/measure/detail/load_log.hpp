@@ -93,6 +93,7 @@ struct load_options {
   bool skips_long_prompts{false};  ///< A request that the server refuses for its length is skipped, and is no error.
   bool allows_queue{false};        ///< A request may wait for as long as the server works on those before it.
   std::size_t replicas{1};
+  bool tags_users{false};  ///< A request's tag is its user's number, from 0. Users are then dealt over the replicas.
 };
 
 /// Why a load ended before its time.

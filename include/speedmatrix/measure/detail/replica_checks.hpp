@@ -32,14 +32,17 @@ inline std::string replica_label(std::vector<std::string> addresses) {
   return addresses.empty() ? "" : noun + first_few(std::move(addresses), ", ") + ": ";
 }
 
-/// The replicas whose requests met the fault that `reason` quotes, or ran into the limit for a first token.
+/// The replicas whose requests met the fault that `reason` quotes. Else the one whose request ran into the limit for a
+/// first token: that is the oldest, and others may rightly have been as long in a queue.
 inline std::set<std::size_t> replicas_at_fault(const load_log& log, const std::string& reason) {
   std::set<std::size_t> found;
   for (const request_record& request : log.requests) {
-    const bool timed_out =
-        log.stopped && request.awaits_first_token() && log.ended_at - request.sent >= log.options.first_token_timeout;
-    if (timed_out || (request.failed() && contains(reason, log.texts[request.error]))) found.insert(request.replica);
+    if (request.failed() && contains(reason, log.texts[request.error])) found.insert(request.replica);
   }
+  if (!found.empty() || !log.stopped) return found;
+  const auto oldest = std::ranges::find_if(log.requests, &request_record::awaits_first_token);
+  if (oldest != log.requests.end() && log.ended_at - oldest->sent >= log.options.first_token_timeout)
+    found.insert(oldest->replica);
   return found;
 }
 

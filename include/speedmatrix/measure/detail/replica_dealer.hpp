@@ -43,9 +43,9 @@ class replica_dealer {
   explicit replica_dealer(std::size_t replicas) : dealt_(replicas) {}
 
   /// For a request that has just got its stream.
-  std::size_t deal(const load_shape& shape, const request_record& request, std::optional<int> affinity) {
+  std::size_t deal(const load_log& log, const request_record& request, std::optional<int> affinity) {
     if (dealt_.size() == 1) return 0;
-    std::size_t replica = choose(shape, request, affinity);
+    std::size_t replica = choose(log, request, affinity);
     if (request.conversation != request_record::none && !affinity)
       replica = conversations_.try_emplace(request.conversation, replica).first->second;
     ++dealt_[replica];
@@ -53,10 +53,11 @@ class replica_dealer {
   }
 
  private:
-  std::size_t choose(const load_shape& shape, const request_record& request, std::optional<int> affinity) const {
+  std::size_t choose(const load_log& log, const request_record& request, std::optional<int> affinity) const {
     if (affinity) return static_cast<unsigned>(*affinity) % dealt_.size();
-    if (shape.tags_users) return request.tag % dealt_.size();
-    if (deals_streams(shape)) return static_cast<std::size_t>(request.stream) % dealt_.size();
+    if (request.injected) return 0;  // It always has streams, and had the prompt that went alone.
+    if (log.options.tags_users) return request.tag % dealt_.size();
+    if (deals_streams(log.shape)) return static_cast<std::size_t>(request.stream) % dealt_.size();
     return static_cast<std::size_t>(std::ranges::min_element(dealt_) - dealt_.begin());
   }
 

@@ -46,7 +46,7 @@ inline void add_work(const load_log& log, const request_record& request, replica
     tally.had_injected_prompts = tally.had_injected_prompts || request.sent >= log.window.start;
     return;
   }
-  if (log.shape.tags_users) tally.streams.insert(request.tag);
+  if (log.options.tags_users) tally.streams.insert(request.tag);
   if (deals_streams(log.shape)) tally.streams.insert(static_cast<std::uint32_t>(request.stream));
   if (request.failed()) return;
   tally.prompt_tokens += request.reply.prompt_tokens.value_or(0);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -35,6 +36,11 @@ class stream_pool {
   void release(std::size_t stream) {
     streams_[stream] = {};
     free_.push_back(stream);
+  }
+
+  /// If all are free, the first is taken first again.
+  void start_over_if_idle() {
+    if (free_.size() == opened()) std::iota(free_.rbegin(), free_.rend(), std::size_t{0});
   }
 
   /// Frees the stream, but not before `until`.

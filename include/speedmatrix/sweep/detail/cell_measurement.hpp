@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -30,7 +31,7 @@ namespace speedmatrix::detail {
 class cell_measurement {
  public:
   cell_measurement(endpoint& server, run_record& record, prompt_source& source, prompt_sizer& sizer,
-                   const prepared_row& row, std::unique_ptr<workload> load)
+                   const prepared_row& row, std::string_view mode, std::unique_ptr<workload> load)
       : server_(server),
         record_(record),
         settings_(record.settings()),
@@ -41,7 +42,7 @@ class cell_measurement {
         shape_(load->shape()),
         prefixes_(load->prefixes()),
         prompts_(source, row.prompt, prompt_variety(), server.requests.chat),
-        run_(server, std::move(load), options(), encoder(), settings_.detect_loops, server.links.size()) {}
+        run_(server, std::move(load), options(mode), encoder(), settings_.detect_loops, server.links.size()) {}
 
   /// Gives `planned` its status and figures.
   task<decode_cell> run(decode_cell planned, const server_gauges& gauges, progress_reporter& progress) {
@@ -68,6 +69,11 @@ class cell_measurement {
     progress.enter(sweep_phase::draining);
     co_await server.finish();
     co_await run_.hang_up();
+    if (!run_.workers().has_closed_streams()) {
+      planned.status = cell_status::failed;
+      planned.reason = stuck_worker_reason();
+      co_return planned;
+    }
 
     cell_evidence evidence{.log = log(), .server = server.view()};
     run_.workers().add_evidence(evidence);
@@ -118,7 +124,7 @@ class cell_measurement {
     };
   }
 
-  load_options options() const {
+  load_options options(std::string_view mode) const {
     const bool lengths_vary = settings_.trace || settings_.prompt_lengths || settings_.conversation;
     return {.stall_timeout = settings_.limits.stall,
             .first_token_timeout = first_token_limit(settings_.limits, row_, shape_.streams, shape_.longest_prompt,
@@ -131,7 +137,8 @@ class cell_measurement {
             .max_errors = settings_.max_errors,
             .plan_prompt_tokens = conversations_.empty() ? row_.prompt.context : 0,
             .skips_long_prompts = lengths_vary || !conversations_.empty(),
-            .allows_queue = settings_.allow_queueing || shape_.pauses};
+            .allows_queue = settings_.allow_queueing || shape_.pauses,
+            .tags_users = mode == load_mode::conversation};
   }
 
   void warn_of_wrong_lengths(decode_cell& cell) const {

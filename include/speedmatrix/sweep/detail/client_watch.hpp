@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "speedmatrix/core/transport.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
@@ -14,7 +16,8 @@ namespace speedmatrix::detail {
 /// Watches a measuring thread, from that thread: a slow client would report its own limit as the server's.
 class client_watch {
  public:
-  explicit client_watch(const transport& link) : link_(link) {}
+  /// `links` are the thread's, one for each replica.
+  explicit client_watch(std::vector<transport*> links) : links_(std::move(links)), link_(*links_.front()) {}
 
   /// Forgets all so far, because the window has not opened yet.
   void restart() {
@@ -46,13 +49,16 @@ class client_watch {
     const double kept_off_cpu =
         std::min(to_seconds(after->runnable - before_->runnable) / to_seconds(elapsed), std::max(1 - busy, 0.0));
     usage_ = client_usage{elapsed, busy, kept_off_cpu, lags_.median(), paused_};
-    if (link_.timestamps() == timestamp_source::kernel) usage_->reads = reads_.finish();
+    // Its streams may all be on one replica, and then the other transports have had nothing to stamp.
+    const auto is_stamped = [](const transport* link) { return link->timestamps() == timestamp_source::kernel; };
+    if (std::ranges::any_of(links_, is_stamped)) usage_->reads = reads_.finish();
   }
 
   /// From `restart` to `stop`. Nothing on virtual time.
   const std::optional<client_usage>& usage() const { return usage_; }
 
  private:
+  std::vector<transport*> links_;
   const transport& link_;
   time_point since_{};
   time_point last_look_{};

@@ -82,7 +82,7 @@ class load_run final : load_listener {
     };
     const bool all_read = co_await team_.finish_on_each(read_arrivals);
     const auto held = lock();
-    if (!all_read) dispatcher_.stop({.reason = "A worker stood still for " + seconds_text(worker_answer_limit) + '.'});
+    if (!all_read) dispatcher_.stop({.reason = stuck_worker_reason()});
     dispatcher_.on_arrivals_read();
   }
 
@@ -93,7 +93,7 @@ class load_run final : load_listener {
     std::erase_if(open, [](const open_request& request) { return request.id.empty(); });
     for (open_request& each : open) each.is_decoding = dispatcher_.log().requests[each.request].decoding();
     held.unlock();
-    co_await abort_on_replicas(server_, open);
+    co_await abort_on_replicas(server_, std::move(open));
     co_await team_.close_streams();
     held.lock();
     gate_->close();
@@ -161,10 +161,11 @@ class load_run final : load_listener {
   void on_failed(std::size_t stream, time_point at, std::string_view finish_word, reply_fault fault) override {
     if (dispatcher_.log().options.skips_long_prompts && fault.too_long)
       return dispatcher_.on_skipped(stream, at, fault.reason);
+    const std::size_t replica = open_requests_[stream].replica;
     const nanoseconds rest = fault.retry_after.value_or(nanoseconds{});
     if (!dispatcher_.on_failed(stream, at, finish_word, {fault.status, fault.reason}, rest)) return;
-    if (fault.retry_after) server_.busy_until = at + rest;
-    if (replicas() > 1 && at < dispatcher_.log().window.end) stop_if_dead(open_requests_[stream].replica, fault);
+    if (fault.retry_after) server_.busy_until = server_.replicas[replica]->busy_until = at + rest;
+    if (replicas() > 1 && at < dispatcher_.log().window.end) stop_if_dead(replica, fault);
     fault_ = std::move(fault);
   }
 
@@ -195,8 +196,7 @@ class load_run final : load_listener {
   void send(std::size_t request, int stream_number, const event_loop& clock) {
     const auto stream = static_cast<std::size_t>(stream_number);
     const request_spec& spec = dispatcher_.streams().spec_on(stream);
-    const std::size_t replica =
-        dealer_.deal(dispatcher_.log().shape, dispatcher_.log().requests[request], spec.affinity);
+    const std::size_t replica = dealer_.deal(dispatcher_.log(), dispatcher_.log().requests[request], spec.affinity);
     dispatcher_.set_replica(stream, replica);
     const encoded_prompt prompt = encode_(spec, request, stream_number);
     if (prompt.is_conversation && !server_.requests.chat)

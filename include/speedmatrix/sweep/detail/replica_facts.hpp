@@ -98,9 +98,15 @@ inline void note_unlike_replicas(const endpoint& server, run_record& record) {
   }
 }
 
-inline void note_unused_replicas(const decode_cell& planned, run_record& record) {
+inline void note_uneven_deal(const decode_cell& planned, run_record& record) {
   const auto replicas = std::ssize(record.data.run.replicas);
-  if (!planned.pending || planned.concurrency < 1 || planned.concurrency >= replicas) return;
+  if (!planned.pending || replicas < 2) return;
+  if (planned.injected_tokens) {
+    record.note(
+        "Injected prompts go to the first replica and hold up only its streams, but a cell's figures are over the "
+        "streams of all. To see their whole effect on one server, measure it alone with --url.");
+  }
+  if (planned.concurrency < 1 || planned.concurrency >= replicas) return;
   record.note("A cell of fewer than " + counted(replicas, "stream") +
               " uses only the first replicas, one for each stream.");
 }

@@ -47,10 +47,11 @@ inline task<bool> abort_all(endpoint& server, const std::vector<open_request>& r
 }
 
 /// Aborts each on its own replica, and notes there what may be left for the wait after the row.
-inline task<> abort_on_replicas(endpoint& server, const std::vector<open_request>& requests) {
-  const replica_step abort_its_own = [&requests](endpoint& replica, std::size_t number) -> task<> {
-    std::vector<open_request> its_own = requests;
-    std::erase_if(its_own, [number](const open_request& request) { return request.replica != number; });
+inline task<> abort_on_replicas(endpoint& server, std::vector<open_request> requests) {
+  std::vector<std::vector<open_request>> by_replica(server.replicas.size());
+  for (open_request& request : requests) by_replica[request.replica].push_back(std::move(request));
+  const replica_step abort_its_own = [&by_replica](endpoint& replica, std::size_t number) -> task<> {
+    const std::vector<open_request>& its_own = by_replica[number];
     if (!std::ranges::all_of(its_own, &open_request::is_decoding)) replica.cancelled.in_prefill = true;
     const bool aborted = co_await abort_all(replica, its_own);
     if (!aborted && replica.kind->may_outlive_connection()) replica.cancelled.may_run_on = true;

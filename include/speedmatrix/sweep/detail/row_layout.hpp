@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -74,14 +75,14 @@ inline std::optional<skip> why_none_is_injected(const server_facts& facts, const
   return std::nullopt;
 }
 
-/// Asks `why_not(facts, streams, is_next)` of each server, with its share of the streams, and whether one more would go
-/// to it. A server without a share still gets the cell's prompts, to warm its cache.
+/// Asks `why_not(facts, streams, is_first)` of each server, with its share of the streams.
+/// A server without a share still gets the cell's prompts, to warm its cache.
 std::optional<skip> why_any_server_skips(const server_facts& facts, int streams, const auto& why_not) {
   const std::size_t count = facts.servers.size();
   if (count == 0) return why_not(facts, streams, true);
   for (std::size_t i = 0; i < count; ++i) {
     const int share = streams_on(i, count, streams);
-    std::optional<skip> why = why_not(facts.servers[i], share, i == static_cast<std::size_t>(streams) % count);
+    std::optional<skip> why = why_not(facts.servers[i], share, i == 0);
     if (!why) continue;
     if (share > 1) why->reason.insert(0, "It would get " + grouped(share) + " of " + grouped(streams) + " streams. ");
     why->reason.insert(0, facts.servers[i].label);
@@ -93,9 +94,11 @@ std::optional<skip> why_any_server_skips(const server_facts& facts, int streams,
 /// The most streams of which none waits. Where replicas' limits differ, an even deal reaches the lowest first.
 inline std::optional<int> most_running(const server_facts& facts) {
   std::optional<int> most = facts.info.running_limit;
-  for (std::int64_t i = 0; const server_facts& one : facts.servers) {
-    if (most)
-      most = static_cast<int>(std::min<std::int64_t>(*most, *one.info.running_limit * std::ssize(facts.servers) + i++));
+  const auto count = std::ssize(facts.servers);
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::optional<int> limit = facts.servers[static_cast<std::size_t>(i)].info.running_limit;
+    if (!limit) continue;
+    most = static_cast<int>(std::min<std::int64_t>(most.value_or(std::numeric_limits<int>::max()), *limit * count + i));
   }
   return most;
 }
@@ -239,10 +242,10 @@ class row_layout {
     const int streams = recipe.runs_all_at_once ? std::max(cell.concurrency, 1) : 1;
     const interference_streams* own = own_streams(recipe);
     const int max_tokens = own != nullptr ? own->max_tokens : *settings_.max_tokens;
-    return why_any_server_skips(facts_, streams, [&](const server_facts& server, int share, bool is_next) {
+    return why_any_server_skips(facts_, streams, [&](const server_facts& server, int share, bool is_first) {
       const int running = settings_.allow_queueing ? std::min(share, server.info.running_limit.value_or(share)) : share;
       std::optional<skip> why = detail::why_skipped(server, cell.context, max_tokens, std::max(running, 1));
-      if (why || !is_next || !cell.injected_tokens || !settings_.interference) return why;
+      if (why || !is_first || !cell.injected_tokens || !settings_.interference) return why;
       return why_none_is_injected(server, cell, share, max_tokens, settings_.interference->max_tokens);
     });
   }

@@ -132,8 +132,8 @@ class row_run {
 
   /// A cell that was interrupted stays pending. Its requests are reported all the same.
   task<decode_cell> measure(const workload_recipe& recipe, const decode_cell& planned) {
-    note_unused_replicas(planned, with_.record);  // A search's cells are in no plan.
-    cell_measurement measurement(with_.server, with_.record, with_.source, with_.sizer, *row_,
+    note_uneven_deal(planned, with_.record);  // A search's cells are in no plan.
+    cell_measurement measurement(with_.server, with_.record, with_.source, with_.sizer, *row_, recipe.mode,
                                  with_.layout.workload_of(recipe, planned));
     decode_cell cell = co_await measurement.run(planned, with_.gauges, with_.progress);
     const load_log& log = measurement.log();

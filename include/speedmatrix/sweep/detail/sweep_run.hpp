@@ -183,7 +183,7 @@ class sweep_run {
     record_.data.prefill = layout_.prefill_points();
     record_.data.decode = layout_.cells();
     layout_.plan_searches();
-    for (const decode_cell& cell : record_.data.decode) note_unused_replicas(cell, record_);
+    for (const decode_cell& cell : record_.data.decode) note_uneven_deal(cell, record_);
     return options_.resume_from ? resume(record_, *options_.resume_from, server_.api) : result<void>();
   }
 

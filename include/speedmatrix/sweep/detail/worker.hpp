@@ -150,7 +150,7 @@ class worker {
   bool detect_loops_;
   token_decoder decoder_;  ///< One for all its streams, so that it stays in the cache.
   block_watch blocks_;
-  client_watch client_{loop()};
+  client_watch client_{links_};
   std::deque<stream> streams_;
 };
 

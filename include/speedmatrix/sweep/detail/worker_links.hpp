@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "speedmatrix/core/detail/number_text.hpp"
@@ -20,6 +21,10 @@ using worker_links = std::vector<std::vector<transport*>>;
 
 /// A worker that takes longer than this to answer is not being run.
 inline constexpr nanoseconds worker_answer_limit = std::chrono::seconds(15);
+
+inline std::string stuck_worker_reason() {
+  return "A worker stood still for " + seconds_text(worker_answer_limit) + ", so its streams were not read.";
+}
 
 inline worker_links links_of(transport& own, const sweep_options& options) {
   worker_links links{{&own}};

@@ -70,9 +70,10 @@ class worker_team {
 
   task<> close_streams() { streams_closed_ = co_await finish_on_each(&worker::close_streams); }
 
+  bool has_closed_streams() const { return streams_closed_; }
+
   /// What the workers saw of themselves and their reads. It can be asked only once they have closed their streams.
   void add_evidence(cell_evidence& evidence) const {
-    if (!streams_closed_) return;
     block_watch blocks;
     for (const auto& each : workers_) {
       blocks.merge(each->blocks());
