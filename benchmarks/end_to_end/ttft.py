@@ -135,7 +135,10 @@ def run_stopped(programs: Path, requests: int, tls: bool) -> list[float]:
             rig.await_end(client, TIME_LIMIT)
         valid_cell(Path(folder, RESULT))
         reported = [json.loads(line)["ttft_ms"] for line in lines.read_text().splitlines()]
-        truth = server.history().last_ttfts_ms(work.requests, work.tokens)
+        history = server.history()
+    if history.output_limits.count(work.tokens) != requests:
+        raise SystemExit(f"A probe asked for {work.tokens} tokens too, so the pauses fell on the wrong requests.")
+    truth = history.last_ttfts_ms(requests, work.tokens)
     if len(pauses) != requests or not all(
         stopped < true < went_on < SECOND_TOKEN for (stopped, went_on), true in zip(pauses, truth, strict=True)
     ):

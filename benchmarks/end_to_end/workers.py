@@ -123,7 +123,7 @@ def rate_over_sockets(programs: Path, workers: int, replicas: int, seconds: floa
 
 def print_over_sockets(programs: Path, quick: bool) -> None:
     most = max(count for count in WORKER_COUNTS if count <= max(len(rig.CORES) // 2, 2))
-    if len(rig.CORES) < 4:
+    if len(rig.CORES) < 4 and not quick:
         print("Workers over sockets are left out: two of them and their servers need four cores.\n")
         return
     rates: dict[int, list[float]] = {count: [] for count in WORKER_COUNTS if count <= (2 if quick else most)}
@@ -142,7 +142,7 @@ def print_over_sockets(programs: Path, quick: bool) -> None:
 
 
 def measure_workers(programs: Path, quick: bool) -> list[Target]:
-    seconds, rounds = (0.01, 1) if quick else (0.5, 5)
+    seconds, rounds = (0.01, 1) if quick else (0.3, 9)
     scalings = [Scaling(programs, tokens, seconds, rounds) for tokens in REPLY_TOKENS]
     head = ["Reply", "On", "Events a second", "Over one worker", "A request's locking calls"]
     rig.print_table("Workers, on replayed bytes", head, (row for each in scalings for row in each.rows()))
