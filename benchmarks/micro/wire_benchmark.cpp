@@ -1,4 +1,5 @@
 // From a server's bytes to token events, without a socket. The argument is the number of events.
+// Last comes the other way: the body of a request.
 
 #include <benchmark/benchmark.h>
 
@@ -10,6 +11,7 @@
 
 #include "event_shapes.hpp"
 #include "micro/cost_per_item.hpp"
+#include "speedmatrix/protocol/detail/completion_template.hpp"
 #include "speedmatrix/protocol/detail/response_decoder.hpp"
 #include "speedmatrix/protocol/sse_decoder.hpp"
 #include "speedmatrix/protocol/token_decoder.hpp"
@@ -71,6 +73,19 @@ void bytes_to_token_events(benchmark::State& state, server_shape shape) {
   measure_events(state, [&] { feed_in_reads(http, bytes, on_event); });
 }
 
+/// An item is a request with an id, as SGLang gets it. Workers do this under the lock that they share.
+void request_body(benchmark::State& state) {
+  const detail::completion_template completions(
+      {.model = "lfm",
+       .optional_fields = {detail::stream_option("include_usage"), detail::stream_option("continuous_usage_stats"),
+                           detail::top_level_field("ignore_eos", true)}});
+  const detail::encoded_prompt prompt{.json_text = {R"("Go on.")"}};
+  const detail::json own_fields = {{"rid", "speedmatrix-4c1b9e07a2f3-0000000001"}};
+  const cost_per_item cost(state, 1);
+  for ([[maybe_unused]] auto iteration : state)
+    benchmark::DoNotOptimize(completions.request(prompt, 4096, own_fields).body.size());
+}
+
 BENCHMARK_CAPTURE(sse_decoding, sglang, server_shape::sglang)->Arg(400)->Arg(4000);
 BENCHMARK_CAPTURE(token_decoding, sglang, server_shape::sglang)->Arg(400)->Arg(4000);
 BENCHMARK_CAPTURE(token_decoding, vllm, server_shape::vllm)->Arg(4000);
@@ -80,5 +95,6 @@ BENCHMARK_CAPTURE(token_decoding_with_a_json_tree, sglang, server_shape::sglang)
 BENCHMARK_CAPTURE(bytes_to_token_events, sglang, server_shape::sglang)->Arg(400)->Arg(4000);
 BENCHMARK_CAPTURE(bytes_to_token_events, vllm, server_shape::vllm)->Arg(400)->Arg(4000);
 BENCHMARK_CAPTURE(bytes_to_token_events, llama_cpp, server_shape::llama_cpp)->Arg(400)->Arg(4000);
+BENCHMARK(request_body);
 
 }  // namespace speedmatrix::benchmarks::wire
