@@ -91,11 +91,24 @@ TEST(ReplicaLoads, OneThatOnlyQueuesIsNotBlamedForAnothersError) {
   EXPECT_THAT(detail::replicas_at_fault(log, "HTTP 500"), ElementsAre(1));
 }
 
+TEST(ReplicaLoads, OneThatFreezesIsNotExcusedByAnothersPrefill) {
+  pair_of_servers servers;
+  servers[0].first_token = 900ms;
+  servers[0].gap = 1ms;
+  servers[1].intercept = [&servers](const completion& request) {
+    if (request.max_tokens == reply_tokens) servers[1].gap = 1h;
+    return false;
+  };
+  plan p = short_plan(2);
+  p.limits.stall = 2s;
+  EXPECT_THAT(servers.measure(p).decode.at(0).reason, StartsWith("Replica http://gpu1: A stream stalled"));
+}
+
 TEST(ReplicaLoads, APrefillExcusesASilenceUnlessThatSameOneDecodes) {
   const auto silence_with_reply_on = [](std::uint16_t replica) {
     detail::limit_watch limits({.replicas = 2});
-    limits.clock.start({});
-    limits.clock.on_request_started(time_point{} + 1s);
+    limits.start({});
+    limits.on_request_started({}, time_point{} + 1s);
     detail::request_record whole_reply{.replica = replica};
     whole_reply.reply.whole.add(time_point{} + 2s, 9);
     whole_reply.reply.gaps = 8;

@@ -30,7 +30,7 @@ struct server_facts {
   engine_info info{};
   std::vector<std::int64_t> kv_pools{};  ///< Tokens in each data-parallel rank. A request must fit in one.
   std::string kv_pools_doubt{};          ///< Why they are only an estimate, if they are.
-  int replicas{1};  ///< Ranks or workers that share the requests, each with its own scheduler and prompt cache.
+  int ranks{1};  ///< Or a router's workers. They share the requests, each with its own scheduler and prompt cache.
   std::optional<std::int64_t> longest_prompt{};
   std::optional<std::int64_t> longest_request{};  ///< Prompt and output, where that is under the model's length.
   std::optional<std::string> key_refusal{};       ///< Its words, if it lists models for anyone but refuses our key.

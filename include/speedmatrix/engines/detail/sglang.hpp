@@ -150,7 +150,7 @@ class sglang final : public engine {
     if (facts.kv_pools.empty() && pool_of_a_rank)
       facts.kv_pools.assign(static_cast<std::size_t>(ranks), *pool_of_a_rank);
 
-    facts.replicas = std::max(ranks, static_cast<int>(facts.kv_pools.size()));
+    facts.ranks = std::max(ranks, static_cast<int>(facts.kv_pools.size()));
 
     // Decode context parallelism spreads each request over its ranks. Before 0.5.21 each reported only its own share.
     if (release_of(facts.info.version) < release{0, 5, 21}) {

@@ -34,7 +34,7 @@ class sglang_router final : public engine {
       const std::string path = json_string(json_at(json_at(worker, "metadata"), "model_path"));
       if (!path.empty()) facts.info.model = path;
     }
-    facts.replicas = std::max(static_cast<int>(serving), 1);
+    facts.ranks = std::max(static_cast<int>(serving), 1);
     if (serving > 1) facts.notes.push_back("A router shares the requests among " + counted(serving, "worker") + '.');
 
     const json worker_info = co_await api.get_json("/get_model_info");

@@ -35,7 +35,7 @@ class tensorrt_llm final : public engine {
       const auto block_size = plausible_limit(json_at(cache, "tokensPerBlock"));
       if (blocks && block_size) any_pool = pool = *blocks * *block_size;
     }
-    facts.replicas = std::max(static_cast<int>(pools.size()), 1);
+    facts.ranks = std::max(static_cast<int>(pools.size()), 1);
     if (!any_pool) return;
     for (const auto& [rank, pool] : pools) {
       facts.kv_pools.push_back(pool.value_or(*any_pool));

@@ -73,7 +73,7 @@ class vllm final : public engine {
     const std::vector<const metric_sample*> configs = metrics.by_rank("cache_config_info");
     if (configs.empty()) return;
     engines_ = static_cast<std::int64_t>(configs.size());
-    facts.replicas = static_cast<int>(engines_);
+    facts.ranks = static_cast<int>(engines_);
     const metric_sample& first = *configs.front();
     if (const std::string caching = lower_case(label_of(first, "enable_prefix_caching"));
         caching == "true" || caching == "false") {

@@ -33,8 +33,8 @@ struct reading_setup {
   bool reads_lag{false};  ///< When the window closes, events from inside it may still be waiting to be read.
 };
 
-/// Runs any workload: gives its requests streams, holds them to the time limits, keeps the window, and writes the log.
-/// It does no I/O and reads no clock.
+/// Runs any workload: gives its requests streams and replicas, holds them to the time limits, keeps the window, and
+/// writes the log. It does no I/O and reads no clock.
 ///
 /// Tell it what happened on each stream and when, in that stream's order. After each call, carry out its commands, and
 /// call `on_time` no later than `next_deadline()`. A worker may count a reply's later events in its own meter instead.
@@ -50,11 +50,6 @@ class dispatcher : load_control {
 
   /// For a prompt that comes with a limit of its own, before it is sent.
   void set_output_limit(std::size_t stream, int tokens) { record_on(stream).max_tokens = tokens; }
-
-  /// Before it is sent.
-  void set_replica(std::size_t stream, std::size_t replica) {
-    record_on(stream).replica = static_cast<std::uint16_t>(replica);
-  }
 
   /// The request is made, and about to be written. Once every stream has been taken, a delay may be the server's.
   void on_ready(std::size_t stream, time_point at) {
@@ -120,7 +115,7 @@ class dispatcher : load_control {
     if (awaited_arrivals_) return;
     if (!started_at_) {
       started_at_ = now_ = now;
-      limits_.clock.start(now);
+      limits_.start(now);
       workload_->start(*this);
     }
     if (auto fault = intake_.admit(*workload_, *this, log_, queue_)) return stop(std::move(*fault));
@@ -202,7 +197,7 @@ class dispatcher : load_control {
   request_record& record_on(std::size_t stream) { return log_.requests[*streams_.request_on(stream)]; }
   request_result result_on(std::size_t stream) const { return result_so_far(log_, *streams_.request_on(stream)); }
 
-  int decoding() const { return static_cast<int>(streams_.busy() - limits_.clock.awaiting()); }
+  int decoding() const { return static_cast<int>(streams_.busy() - limits_.awaiting()); }
 
   void on_first_token(std::size_t stream) {
     if (!log_.window.has_start()) now_ = std::max(now_, meters_.last_token());
@@ -218,7 +213,7 @@ class dispatcher : load_control {
   }
 
   void end_wait(const request_record& request) {
-    limits_.clock.on_wait_ended(now_);
+    limits_.on_wait_ended(request, now_);
     if (request.injected) log_.injections.on_wait_ended(now_, meters_, log_.window);
   }
 
@@ -236,9 +231,10 @@ class dispatcher : load_control {
       if (request.injected) log_.injections.on_wait_began(now_, meters_);
       ++log_.errors.sent;
       request.stream = static_cast<int>(stream);
+      request.replica = static_cast<std::uint16_t>(dealer_.deal(log_, request, streams_.spec_on(stream).affinity));
       request.sent = now_;
       meters_.begin_reply(stream, log_.options.counting.miscounts, request.injected);
-      limits_.clock.on_request_started(now_);
+      limits_.on_request_started(request, now_);
       commands_.push_back({scheduler_command::kind::start, id, request.stream});
     }
   }
@@ -255,7 +251,7 @@ class dispatcher : load_control {
     if (may_close_early() && now_ < window.end) close_if_precise();
     if (now_ < window.end) return;
     phase_ = scheduler_phase::finishing;
-    const bool all_answered = queue_.empty() && limits_.clock.awaiting() == 0;
+    const bool all_answered = queue_.empty() && limits_.awaiting() == 0;
     if (!all_answered && now_ < window.end + log_.shape.grace) return;
     if (!reads_lag_ || streams_.busy() == 0) return finish();
     awaited_arrivals_ = std::min(now_, window.end + log_.shape.grace);
@@ -273,7 +269,7 @@ class dispatcher : load_control {
   void enforce_limits() {
     if (auto late = limits_.late_first_token(log_, streams_, meters_, now_)) return stop(std::move(*late));
     if (auto late = limits_.late_window(log_, now_)) return stop(std::move(*late));
-    if (const auto stream = limits_.find_stalled(streams_, meters_, now_)) {
+    if (const auto stream = limits_.find_stalled(log_, streams_, meters_, now_)) {
       const std::string reason = "A stream stalled: nothing came for " + seconds_text(log_.options.stall_timeout) +
                                  " after " + counted(meters_.reply(*stream).whole.tokens, "token") + '.';
       end_request(*stream, now_, request_outcome::failed, reason);
@@ -365,6 +361,7 @@ class dispatcher : load_control {
   request_intake intake_;
   request_queue queue_;
   stream_pool streams_;
+  replica_dealer dealer_{log_.options.replicas};
   meter_set meters_;
   limit_watch limits_;
   std::deque<scheduler_command> commands_;

@@ -21,15 +21,31 @@ namespace speedmatrix::detail {
 class limit_watch {
  public:
   explicit limit_watch(const load_options& options)
-      : stall_limit_(options.stall_timeout), replicas_(options.replicas), next_look_(stall_limit_) {}
+      : stall_limit_(options.stall_timeout), replicas_(options.replicas, {.next_look = stall_limit_}) {}
 
-  stall_clock clock;
+  void start(time_point now) {
+    for (replica_work& each : replicas_) each.clock.start(now);
+  }
+
+  void on_request_started(const request_record& request, time_point now) {
+    ++awaiting_;
+    replicas_[request.replica].clock.on_request_started(now);
+  }
+
+  /// It has got its first token, or will get none.
+  void on_wait_ended(const request_record& request, time_point now) {
+    --awaiting_;
+    replicas_[request.replica].clock.on_wait_ended(now);
+  }
+
+  /// The requests that await a first token.
+  std::size_t awaiting() const { return awaiting_; }
 
   void on_first_token(const request_record& request) { keep_latest(replicas_[request.replica].answered, request.sent); }
 
   void on_request_ended(const request_record& request) {
     if (request.measured()) first_end_ = std::min(first_end_, request.ended);
-    latest_work& latest = replicas_[request.replica];
+    replica_work& latest = replicas_[request.replica];
     if (request.answered()) keep_latest(latest.token, request.reply.whole.last);
     if (request.reply.gaps >= 8) keep_latest(latest.decoded, request.reply.whole.first);
   }
@@ -37,7 +53,8 @@ class limit_watch {
   /// On the stall clock. But prefill is no excuse where the server has decoded a whole other reply meanwhile.
   nanoseconds silence_of(const request_record& request, time_point now) const {
     const time_point heard_at = request.reply.heard_at;
-    return heard_at < replicas_[request.replica].decoded ? now - heard_at : clock.at(now) - clock.at(heard_at);
+    const replica_work& its = replicas_[request.replica];
+    return heard_at < its.decoded ? now - heard_at : its.clock.at(now) - its.clock.at(heard_at);
   }
 
   /// The verdict, if the request that has waited longest for its first token has waited too long.
@@ -75,31 +92,40 @@ class limit_watch {
   }
 
   /// A stream that has been silent for the whole limit, if there is one.
-  std::optional<std::size_t> find_stalled(const stream_pool& streams, const meter_set& meter, time_point now) {
-    if (now < clock.when(next_look_)) return std::nullopt;
-    const nanoseconds reading = clock.at(now);
-    next_look_ = reading + stall_limit_;
+  std::optional<std::size_t> find_stalled(const load_log& log, const stream_pool& streams, const meter_set& meter,
+                                          time_point now) {
+    if (now < next_stall_look()) return std::nullopt;
+    for (replica_work& each : replicas_) {
+      if (each.clock.is_running()) each.next_look = each.clock.at(now) + stall_limit_;
+    }
     std::optional<std::size_t> stalled;
-    streams.for_each_busy([&](std::size_t stream, std::size_t /*request*/) {
-      const nanoseconds stalls_at = clock.at(meter.reply(stream).heard_at) + stall_limit_;
-      next_look_ = std::min(next_look_, stalls_at);
-      if (!stalled && stalls_at <= reading) stalled = stream;
+    streams.for_each_busy([&](std::size_t stream, std::size_t id) {
+      replica_work& its = replicas_[log.requests[id].replica];
+      if (!its.clock.is_running()) return;
+      const nanoseconds stalls_at = its.clock.at(meter.reply(stream).heard_at) + stall_limit_;
+      its.next_look = std::min(its.next_look, stalls_at);
+      if (!stalled && stalls_at <= its.clock.at(now)) stalled = stream;
     });
     return stalled;
   }
 
   /// When to ask about first tokens and stalls again.
-  time_point next_deadline(const load_log& log) const {
-    return std::min(first_token_deadline(log), clock.when(next_look_));
-  }
+  time_point next_deadline(const load_log& log) const { return std::min(first_token_deadline(log), next_stall_look()); }
 
  private:
-  /// Of one replica.
-  struct latest_work {
+  struct replica_work {
+    stall_clock clock{};
+    nanoseconds next_look{};                 ///< On that clock. Nothing can have stalled before it.
     time_point answered{time_point::min()};  ///< When the latest request that has a first token was sent.
     time_point decoded{time_point::min()};   ///< The first token of the latest reply that has come and gone.
     time_point token{time_point::min()};     ///< Of the replies that have ended.
   };
+
+  time_point next_stall_look() const {
+    time_point first = time_point::max();
+    for (const replica_work& each : replicas_) first = std::min(first, each.clock.when(each.next_look));
+    return first;
+  }
 
   static void keep_latest(time_point& latest, time_point at) { latest = std::max(latest, at); }
 
@@ -148,11 +174,11 @@ class limit_watch {
   }
 
   nanoseconds stall_limit_;
-  std::vector<latest_work> replicas_;
+  std::vector<replica_work> replicas_;
+  std::size_t awaiting_{0};
   time_point queued_until_{time_point::min()};
   time_point next_queue_look_{time_point::min()};
   time_point first_end_{time_point::max()};
-  nanoseconds next_look_;  ///< On the stall clock. Nothing can have stalled before it.
   std::size_t oldest_{0};
 };
 

@@ -9,8 +9,8 @@
 
 namespace speedmatrix::detail {
 
-/// The clock on which a stream's silence is measured. It stands still while any request awaits its first token, because
-/// a server that is busy with a long prefill may rightly send nothing to the others.
+/// The clock on which silence is measured on one server. It stands still while any request there awaits its first
+/// token, because a server that is busy with a long prefill may rightly send nothing to the others.
 ///
 /// It can be read for a past moment, so the per-token path only has to store a plain time.
 class stall_clock {
@@ -27,7 +27,7 @@ class stall_clock {
     if (--awaiting_ == 0) runs_.push_back({now, stopped_reading_});
   }
 
-  std::size_t awaiting() const { return awaiting_; }
+  bool is_running() const { return awaiting_ == 0; }
 
   nanoseconds at(time_point moment) const {
     const auto next = std::ranges::upper_bound(runs_, moment, {}, &run::since);

@@ -126,8 +126,8 @@ class cache_hits {
              ", and what these prompts share is short. Use smaller blocks, or expect no gain here.";
     }
     std::vector<std::string> causes;
-    if (facts.replicas > 1) {
-      causes.push_back("Each of its " + grouped(facts.replicas) +
+    if (facts.ranks > 1) {
+      causes.push_back("Each of its " + grouped(facts.ranks) +
                        " replicas has its own cache. Route requests by their prefix or their conversation.");
     }
     if (budget > 0 && ideal.working_set > budget) {

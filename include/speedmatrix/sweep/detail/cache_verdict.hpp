@@ -50,7 +50,7 @@ class cache_verdict {
 
   /// A request may go to another than the one that we warmed.
   static bool has_several_caches(const endpoint& server) {
-    return server.facts.replicas > 1 && server.facts.info.prompt_cache != false;
+    return server.facts.ranks > 1 && server.facts.info.prompt_cache != false;
   }
 
   static std::optional<bool> expected(prompt_history sent, const endpoint& server) {

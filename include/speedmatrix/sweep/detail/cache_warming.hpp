@@ -42,7 +42,7 @@ class cache_warming {
   task<probe_result> warm_plan_prompts(bool shared, stream_share share, int streams, int most_streams) {
     const std::optional<int> slots = server_.slots();
     const int most = std::max(share.size(most_streams), shared ? 1 : 0);
-    const int requests = slots ? std::min(most, *slots) : shared ? replicas() : share.size(streams);
+    const int requests = slots ? std::min(most, *slots) : shared ? ranks() : share.size(streams);
     first_cold_stream_ = share.stream(requests);
     if (requests == 0) co_return probe_result{};
     const prompt_encoder encode = [this, share](const request_spec&, std::size_t request, int index) {
@@ -54,9 +54,9 @@ class cache_warming {
   /// Of its share.
   int first_cold_stream() const { return first_cold_stream_; }
 
-  /// A few at a time, and each once for every replica. A slot holds one prompt, so slots take them in turn.
+  /// A few at a time, and each once for every rank. A slot holds one prompt, so slots take them in turn.
   task<std::optional<reply_fault>> warm_prefixes(std::span<const prompt_segment> prefixes) {
-    const auto copies = static_cast<std::size_t>(replicas());
+    const auto copies = static_cast<std::size_t>(ranks());
     const auto slots = static_cast<std::size_t>(server_.slots().value_or(0));
     const std::size_t at_once = slots > 0 ? slots : copies * std::max<std::size_t>(8 / copies, 1);
     const std::size_t total = std::max(prefixes.size() * copies, slots);
@@ -75,7 +75,7 @@ class cache_warming {
 
  private:
   /// Requests that come together are spread over them.
-  int replicas() const { return std::min(server_.facts.replicas, 256); }
+  int ranks() const { return std::min(server_.facts.ranks, 256); }
 
   /// Some chat templates insist on a user's message.
   encoded_prompt as_prompt(const prompt_segment& prefix) const {

@@ -14,7 +14,6 @@
 
 #include "speedmatrix/core/detail/task.hpp"
 #include "speedmatrix/measure/detail/dispatcher.hpp"
-#include "speedmatrix/measure/detail/replica_dealer.hpp"
 #include "speedmatrix/protocol/detail/completion_template.hpp"
 #include "speedmatrix/sweep/detail/endpoint.hpp"
 #include "speedmatrix/sweep/detail/request_aborts.hpp"
@@ -196,8 +195,7 @@ class load_run final : load_listener {
   void send(std::size_t request, int stream_number, const event_loop& clock) {
     const auto stream = static_cast<std::size_t>(stream_number);
     const request_spec& spec = dispatcher_.streams().spec_on(stream);
-    const std::size_t replica = dealer_.deal(dispatcher_.log(), dispatcher_.log().requests[request], spec.affinity);
-    dispatcher_.set_replica(stream, replica);
+    const std::size_t replica = dispatcher_.log().requests[request].replica;
     const encoded_prompt prompt = encode_(spec, request, stream_number);
     if (prompt.is_conversation && !server_.requests.chat)
       return dispatcher_.stop({.reason = "The load sends chat messages, and the server has no chat for this model."});
@@ -232,7 +230,6 @@ class load_run final : load_listener {
   std::shared_ptr<load_gate> gate_;
   worker_team team_;
   std::size_t workers_;
-  replica_dealer dealer_{replicas()};
   std::vector<int> failures_in_a_row_ = std::vector<int>(replicas());  ///< By replica, since its last first token.
   std::vector<open_request> open_requests_;                            ///< By stream. One that carries none has no id.
   std::optional<reply_fault> fault_;

@@ -134,7 +134,7 @@ inline server_facts combined_facts(const endpoint& server) {
     if (one.info.kv_budget_source != info.kv_budget_source) info.kv_budget_source = "estimate";
     if (one.info.prompt_cache != info.prompt_cache) info.prompt_cache.reset();
     info.launch_command = replica->api.link().redact(info.launch_command);
-    all.replicas = std::max(all.replicas, one.replicas);
+    all.ranks = std::max(all.ranks, one.ranks);
     all.simulated = all.simulated || one.simulated;
     all.reports_cached_tokens = all.reports_cached_tokens && one.reports_cached_tokens;
   }

@@ -141,7 +141,7 @@ class server_drain {
     co_return gauge_reading{};
   }
 
-  /// A request for one token is answered only after the prefills ahead of it. Each replica gets one, as a server deals
+  /// A request for one token is answered only after the prefills ahead of it. Each rank gets one, as a server deals
   /// them out in turn. True if it timed out: such a server is hung, and is not asked again.
   task<bool> wait_for_prefill(nanoseconds limit) {
     if (!answers_probes_) co_return false;
@@ -151,7 +151,7 @@ class server_drain {
     const prompt_encoder encode = [this](const request_spec&, std::size_t, int) { return source_.cold_prompt(0); };
     const time_point began = now();
     const probe_result outcome =
-        co_await probes.warm(encode, std::min(server_.facts.replicas, 64), first_token_limit(probes.limits()));
+        co_await probes.warm(encode, std::min(server_.facts.ranks, 64), first_token_limit(probes.limits()));
     answers_probes_ = !outcome.fault || now() - began < limit;
     co_return !answers_probes_;
   }
