@@ -106,14 +106,14 @@ result<toml_statement> take_statement(std::string_view& rest) {
   return taken;
 }
 
-result<plan_entry> entry_of(toml_statement statement) {
+result<plan_file_entry> entry_of(toml_statement statement) {
   const std::string& outline = statement.outline;
   if (outline.starts_with('[')) return bad_statement("starts a section; a plan has none, or only [run]");
   const std::size_t sign = outline.find('=');
   if (sign == 0 || sign == std::string::npos) return needs_quotes();
   // A key in base64 ends with one or two signs, and must not be shown as an unknown name.
   if (outline.find_first_not_of('=', sign) == std::string::npos) return bad_statement("has no value");
-  plan_entry entry{.is_array = outline[sign + 1] == '['};
+  plan_file_entry entry{.is_array = outline[sign + 1] == '['};
   if (entry.is_array && !outline.ends_with(']')) return needs_quotes();
   if (std::ranges::count(outline, ',') >= most_array_values) return bad_statement("has more than 1,000 values");
 
@@ -136,16 +136,16 @@ result<plan_entry> entry_of(toml_statement statement) {
 
 }  // namespace
 
-result<std::vector<plan_entry>> parse_plan_file(const std::string& bytes) {
+result<std::vector<plan_file_entry>> parse_plan_file(const std::string& bytes) {
   const result<std::string> text = detail::decode_text(bytes);
   if (!text) return text.error();
-  std::vector<plan_entry> entries;
+  std::vector<plan_file_entry> entries;
   std::size_t line = 1;
   for (std::string_view rest = *text; !rest.empty();) {
     const std::string_view before = rest;
     result<toml_statement> statement = take_statement(rest);
     if (!statement || (!statement->outline.empty() && statement->outline != "[run]")) {
-      result<plan_entry> entry = statement ? entry_of(std::move(*statement)) : statement.error();
+      result<plan_file_entry> entry = statement ? entry_of(std::move(*statement)) : statement.error();
       if (!entry) return bad_statement("line " + std::to_string(line) + ' ' + entry.error().message);
       entry->line = line;
       entries.push_back(std::move(*entry));

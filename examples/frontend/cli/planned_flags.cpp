@@ -35,7 +35,7 @@ std::string spaced_words(std::string_view text) {
 }
 
 /// The entry as it would be typed.
-result<std::vector<std::string>> as_arguments(const flag& target, const plan_entry& entry) {
+result<std::vector<std::string>> as_arguments(const flag& target, const plan_file_entry& entry) {
   const std::string name = names_of(target).front();
   if (name == "--plan") return usage_error("a plan can't name another plan");
   const bool takes_list = target.value == "LIST" || target.value == "TARGET";
@@ -58,10 +58,10 @@ result<std::vector<std::string>> as_arguments(const flag& target, const plan_ent
   return arguments;
 }
 
-result<void> add_entries(const command& definition, const std::vector<plan_entry>& entries,
+result<void> add_entries(const command& definition, const std::vector<plan_file_entry>& entries,
                          const std::set<const flag*>& typed, planned_flags& planned) {
   std::set<const flag*> seen;
-  for (const plan_entry& entry : entries) {
+  for (const plan_file_entry& entry : entries) {
     std::string name = "--" + entry.key;
     std::ranges::replace(name, '_', '-');
     const std::string line = planned.file + ", line " + std::to_string(entry.line) + ": ";

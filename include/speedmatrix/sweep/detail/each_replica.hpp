@@ -33,6 +33,7 @@ inline task<> on_each_replica(endpoint& server, const replica_step& step) {
   steps.reserve(count);
   for (std::size_t i = 0; i < count; ++i)
     steps.emplace_back(count_when_done(step(*server.replicas[i], i), done, server.api)).start();
+  // NOLINTNEXTLINE(bugprone-infinite-loop): the steps count it up.
   while (done < count) co_await server.api.wait_until(server.api.now() + std::chrono::hours(1));
 }
 
