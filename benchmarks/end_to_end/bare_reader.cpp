@@ -1,6 +1,6 @@
 // The least that any client must do: keep the streams busy, and read their bytes. It parses nothing.
 //
-//   bare_reader PORT STREAMS PROMPT_TOKENS MAX_TOKENS [--tls]     runs until it is killed
+//   bare_reader PORT STREAMS PROMPT_TOKENS MAX_TOKENS BYTES_A_READ [--tls]     runs until it is killed
 
 #include <fcntl.h>
 #include <openssl/ssl.h>
@@ -25,8 +25,6 @@
 namespace speedmatrix::benchmarks {
 namespace {
 
-constexpr std::size_t bytes_a_read = std::size_t{64} << 10U;
-
 std::string chat_request(std::size_t prompt_tokens, const std::string& max_tokens) {
   const std::string body = R"({"stream":true,"max_tokens":)" + max_tokens +
                            R"(,"messages":[{"role":"user","content":")" + std::string(4 * prompt_tokens, 'a') +
@@ -45,7 +43,7 @@ int connect_to(std::uint16_t port) {
 
 class plain_stream {
  public:
-  explicit plain_stream(int socket) : socket_(socket) {}
+  plain_stream(int socket, std::size_t /*bytes_a_read*/) : socket_(socket) {}
 
   void send(std::string_view bytes) const {
     while (!bytes.empty()) {
@@ -67,7 +65,7 @@ class plain_stream {
 /// OpenSSL reads ahead, so a record costs one call to the kernel at most.
 class decrypting_stream {
  public:
-  explicit decrypting_stream(int socket) {
+  decrypting_stream(int socket, std::size_t bytes_a_read) {
     SSL_set_fd(ssl_.get(), socket);
     SSL_set_read_ahead(ssl_.get(), 1);
     SSL_set_default_read_buffer_len(ssl_.get(), bytes_a_read);
@@ -109,14 +107,15 @@ bool ends_reply(std::string& tail, std::string_view bytes) {
 }
 
 template <class Stream>
-[[noreturn]] void read_streams(std::uint16_t port, std::size_t count, const std::string& request) {
+[[noreturn]] void read_streams(std::uint16_t port, std::size_t count, std::size_t bytes_a_read,
+                               const std::string& request) {
   const int poller = checked(::epoll_create1(0), "epoll_create1");
   std::vector<Stream> streams;
   while (streams.size() < count) {
     const int socket = connect_to(port);
     epoll_event wanted{.events = EPOLLIN, .data = {.u64 = streams.size()}};
     checked(::epoll_ctl(poller, EPOLL_CTL_ADD, socket, &wanted), "epoll_ctl");
-    streams.emplace_back(socket);
+    streams.emplace_back(socket, bytes_a_read);
   }
   for (const Stream& stream : streams) stream.send(request);
 
@@ -139,14 +138,15 @@ template <class Stream>
 
 int main(int count, char** arguments) try {
   using namespace speedmatrix::benchmarks;
-  const bool secure = count == 6 && std::string_view(arguments[5]) == "--tls";
-  if ((count != 5 && !secure) || std::stoi(arguments[2]) < 1)
-    throw std::invalid_argument("usage: bare_reader PORT STREAMS PROMPT_TOKENS MAX_TOKENS [--tls]");
+  const bool secure = count == 7 && std::string_view(arguments[6]) == "--tls";
+  if ((count != 6 && !secure) || std::stoi(arguments[2]) < 1 || std::stoi(arguments[5]) < 1)
+    throw std::invalid_argument("usage: bare_reader PORT STREAMS PROMPT_TOKENS MAX_TOKENS BYTES_A_READ [--tls]");
   const auto port = static_cast<std::uint16_t>(std::stoul(arguments[1]));
   const std::size_t streams = std::stoul(arguments[2]);
   const std::string request = chat_request(std::stoul(arguments[3]), arguments[4]);
-  if (secure) read_streams<decrypting_stream>(port, streams, request);
-  read_streams<plain_stream>(port, streams, request);
+  const std::size_t bytes_a_read = std::stoul(arguments[5]);
+  if (secure) read_streams<decrypting_stream>(port, streams, bytes_a_read, request);
+  read_streams<plain_stream>(port, streams, bytes_a_read, request);
 } catch (const std::exception& failure) {
   std::cerr << "bare_reader: " << failure.what() << '\n';
   return 1;

@@ -129,10 +129,10 @@ def watch_window(server: rig.Server, client: subprocess.Popen[bytes], load: Load
 
 
 @with_retries
-def run_bare_reader(programs: Path, load: Load) -> Cost:
+def run_bare_reader(programs: Path, load: Load, bytes_a_read: int) -> Cost:
     with rig.token_server(programs, load.paced, load.tls) as server:
         command = [programs / "bare_reader", server.port, load.streams, load.prompt_tokens, load.max_tokens]
-        with rig.pinned(rig.CLIENT_CORE, [*command, *(["--tls"] if load.tls else [])]) as client:
+        with rig.pinned(rig.CLIENT_CORE, [*command, bytes_a_read, *(["--tls"] if load.tls else [])]) as client:
             cost = watch_window(server, client, load)
         return cost()
 

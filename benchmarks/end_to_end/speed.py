@@ -13,6 +13,7 @@ from .clients import Cost, Load, Run, run_bare_reader, run_peer, run_speedmatrix
 from .targets import Target
 
 BARE, OURS = "Bare reader", "speedmatrix"
+BARE_BUFFERS = (64 << 10, 256 << 10)  # The second is the size of ours. A paced event fills neither.
 Figure = Callable[[Cost], float]
 
 
@@ -33,12 +34,15 @@ class Contest:
         self.peers = [peer for peer in peers if peer.takes_our_certificate or not load.tls]
         self.runs: list[Run] = []
         self.costs: dict[str, list[Cost]] = {name: [] for name in (OURS, BARE, *(peer.name for peer in self.peers))}
+        bare: dict[int, list[Cost]] = {size: [] for size in (BARE_BUFFERS[:1] if load.paced else BARE_BUFFERS)}
         for _ in range(rounds):
-            self.costs[BARE].append(run_bare_reader(programs, load))
+            for size, costs in bare.items():
+                costs.append(run_bare_reader(programs, load, size))
             self.runs.append(run_speedmatrix(programs, load))
             self.costs[OURS].append(self.runs[-1].cost)
             for peer in self.peers:
                 self.costs[peer.name].append(run_peer(programs, load, peer))
+        self.costs[BARE] = max(bare.values(), key=lambda costs: statistics.median(map(rate, costs)))
 
     def ours_over(self, name: str, figure: Figure) -> list[float]:
         return [figure(ours) / figure(theirs) for ours, theirs in zip(self.costs[OURS], self.costs[name], strict=True)]
