@@ -16,7 +16,7 @@ std::string reading_of(const std::string& bytes) {
   const auto entries = parse_plan_file(bytes);
   if (!entries) return entries.error().message;
   std::string text;
-  for (const plan_entry& entry : *entries)
+  for (const plan_file_entry& entry : *entries)
     text += std::to_string(entry.line) + ':' + entry.key + '=' + detail::join(entry.values, "|") + ';';
   return text;
 }
