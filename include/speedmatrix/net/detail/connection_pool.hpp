@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <functional>
 #include <list>
@@ -33,7 +34,7 @@ class connection_pool {
 
   /// Every connection reads into this, so it stays in the cache and a connection needs no buffer. In bulk, an event
   /// costs a quarter less than with 64 KiB, and no less with more.
-  std::span<char> read_buffer() { return read_buffer_; }
+  std::span<char> read_buffer() { return *read_buffer_; }
 
   /// The most recently used connection that the server has not closed, or null.
   std::unique_ptr<byte_stream> take_idle() {
@@ -71,6 +72,8 @@ class connection_pool {
   }
 
  private:
+  using read_space = std::array<char, std::size_t{256} << 10U>;
+
   /// More would overflow a server's accept queue, and each dropped handshake costs a second.
   static constexpr std::size_t most_opening = 32;
 
@@ -94,7 +97,8 @@ class connection_pool {
   connect_settings settings_;
   std::shared_ptr<batched_reads> batch_;
   read_stamper stamper_{read_clocks()};
-  std::vector<char> read_buffer_ = std::vector<char>(std::size_t{256} << 10U);
+  /// Not cleared, so a client that only reads small events takes up only its first pages.
+  std::unique_ptr<read_space> read_buffer_{std::make_unique_for_overwrite<read_space>()};
   std::vector<std::unique_ptr<byte_stream>> idle_;
   std::list<std::shared_ptr<connector>> opening_;
   std::size_t missing_{0};
