@@ -37,6 +37,7 @@ struct reading {
   /// When the thread gets to what arrives at that time.
   std::function<nanoseconds(nanoseconds)> reads_at = [](nanoseconds arrival) { return arrival + 10us; };
   std::optional<nanoseconds> timer_was_due{};
+  std::optional<nanoseconds> timer_ran_on_time{};
 
   struct read {
     nanoseconds time;
@@ -67,6 +68,8 @@ struct reading {
     std::vector<detail::late_read_watch::delivery> streams(8);
     set_clock clock;
     for (const read& each : reads()) {
+      if (timer_ran_on_time && clock.time < time_point(*timer_ran_on_time) && *timer_ran_on_time <= each.time)
+        watch.add_timer(time_point(*timer_ran_on_time), time_point(*timer_ran_on_time));
       clock.time = time_point(each.time);
       for (int event = 0; event < each.events; ++event) watch.add(streams[each.stream], time_point(each.stamp), clock);
       if (timer_was_due && each.time == reads_at(*timer_was_due))
@@ -90,6 +93,8 @@ nanoseconds on_half_a_core(nanoseconds arrival) { return arrival + std::max<nano
 int speculative(int step, int stream) { return step == 0 ? 1 : 1 + (step * step / 7 + stream) % 5; }
 int in_blocks(int step, int /*stream*/) { return step % 13 == 12 ? 13 : 0; }
 int first_two_together(int step, int /*stream*/) { return step == 0 ? 2 : 1; }
+/// Nothing after 940 ms, and then ten events together at 1,040 ms.
+int server_stall(int step, int /*stream*/) { return step / 10 != 9 ? 1 : step == 99 ? 10 : 0; }
 
 TEST(LateReads, AStopOverSeveralStepsIsCountedExactly) {
   EXPECT_THAT((reading{.reads_at = stopped(995ms, 1035ms)}.sign()), HasSubstr("read 24 of 1,600 events only after"));
@@ -125,8 +130,17 @@ TEST(LateReads, EventsThatTheServerSendsTogetherAreNotOurFault) {
       EXPECT_EQ(run.sign(), "");
     }
   }
-  const auto server_stall = [](int step, int) { return step / 10 != 9 ? 1 : step == 99 ? 10 : 0; };
   EXPECT_EQ(reading{.events_at = server_stall}.sign(), "");
+}
+
+TEST(LateReads, ASlowWakeUpAfterTheServersOwnStallIsNoStop) {
+  const reading woke_slowly{.events_at = server_stall, .reads_at = stopped(1040ms, 1043ms), .timer_ran_on_time = 1s};
+  EXPECT_EQ(woke_slowly.sign(), "");
+  const reading stood_still{.reads_at = stopped(999ms, 1043ms), .timer_ran_on_time = 998ms};
+  EXPECT_THAT(stood_still.sign(), HasSubstr("read 32 of 1,600 events"));
+  const reading both{
+      .events_at = server_stall, .reads_at = stopped(1001ms, 1103ms), .timer_was_due = 1050ms, .timer_ran_on_time = 1s};
+  EXPECT_THAT(both.sign(), HasSubstr("events only"));
 }
 
 TEST(LateReads, HalfACoreMattersOnlyToAThreadThatFallsBehind) {

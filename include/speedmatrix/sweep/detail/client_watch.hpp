@@ -32,6 +32,7 @@ class client_watch {
   void add_lag(time_point due) {
     const time_point now = link_.now();
     lags_.add(now - due);
+    reads_.add_timer(due, now);
     const nanoseconds unseen = now - std::max(due, last_look_);
     if (unseen > std::chrono::milliseconds(20)) {
       paused_ += unseen;

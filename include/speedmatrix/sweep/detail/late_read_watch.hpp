@@ -45,9 +45,14 @@ class late_read_watch {
     }
   }
 
+  /// A timer that runs on time shows that the thread was there to read.
+  void add_timer(time_point due, time_point now) {
+    if (now - due <= longest_wake_up) present_at_ = now;
+  }
+
   /// A timer found that the thread stood still from `due` until `now`.
   void add_stop(time_point due, time_point now) {
-    was_absent_ = was_absent_ || due < resumed_;
+    timer_waited_ = timer_waited_ || due < resumed_;
     stopped_until_ = now;
   }
 
@@ -118,15 +123,23 @@ class late_read_watch {
     return wait * 3 <= step && wait * 100 <= reply;
   }
 
+  /// Whether the thread has stood ready for over two steps since its latest read.
+  bool has_server_stalled() const {
+    const std::int64_t steps = totals_.reads - totals_.replies;
+    return steps > 0 && present_at_ - last_read_ > 2 * totals_.between_reads / steps;
+  }
+
   void add_read(delivery& current, time_point at, time_point now) {
     if (now - last_read_ >= shortest_silence) {
       end_silence();
       silence_ = now - last_read_;
       resumed_ = now;
-      was_absent_ = stopped_until_ > last_read_;
+      timer_waited_ = stopped_until_ > last_read_;
+      stamp_waited_ = false;
+      server_stalled_ = has_server_stalled();
     }
     last_read_ = now;
-    was_absent_ = was_absent_ || at + longest_wake_up < resumed_;
+    stamp_waited_ = stamp_waited_ || at + longest_wake_up < resumed_;
 
     const bool is_first = current.events == 0;
     ++totals_.reads;
@@ -146,11 +159,13 @@ class late_read_watch {
   tallies& of(kind found) { return found == kind::on_time ? on_time_ : found == kind::late ? late_ : since_silence_; }
 
   void end_silence() {
-    tallies& into = was_absent_ ? late_ : on_time_;
-    into.first_tokens.add(since_silence_.first_tokens);
+    (timer_waited_ || stamp_waited_ ? late_ : on_time_).first_tokens.add(since_silence_.first_tokens);
+    // What a stalled server has held back comes all at once, so then a slow wake-up proves nothing.
+    const bool was_absent = timer_waited_ || (stamp_waited_ && !server_stalled_);
+    tallies& into = was_absent ? late_ : on_time_;
     into.later.add(since_silence_.later);
     into.fullest = std::max(into.fullest, since_silence_.fullest);
-    if (was_absent_ && silence_ >= shortest_long_stop && since_silence_.fullest > fullest_after_stop_) {
+    if (was_absent && silence_ >= shortest_long_stop && since_silence_.fullest > fullest_after_stop_) {
       fullest_after_stop_ = since_silence_.fullest;
       long_stop_ = silence_;
     }
@@ -164,8 +179,11 @@ class late_read_watch {
   time_point last_read_{};
   time_point resumed_{};  ///< The end of the latest silence.
   nanoseconds silence_{};
-  bool was_absent_{false};
+  bool timer_waited_{false};
+  bool stamp_waited_{false};
+  bool server_stalled_{false};
   time_point stopped_until_{};
+  time_point present_at_{};
   std::int64_t fullest_after_stop_{0};
   nanoseconds long_stop_{};
 };
