@@ -242,6 +242,12 @@ TEST(StreamShapes, AReplyThatStaysOpenAfterDoneHasStillEnded) {
   server.on_stream_end = [](const completion&) {};
   expect_true_figures(server);
   EXPECT_EQ(server.open_streams(), 0);
+
+  plan burst = small_plan({1});
+  burst.sustained = false;
+  burst.burst = burst_plan{.requests = 5};
+  burst.max_tokens = 11;
+  EXPECT_DOUBLE_EQ(server.measure(burst).decode.at(0).measured_seconds.value(), 5 * 0.2 + 4 * 0.001);
 }
 
 }  // namespace speedmatrix::stream_shapes_test

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -180,6 +181,32 @@ TEST(workers, count_what_arrived_in_the_window_however_late_it_is_read) {
     EXPECT_EQ(cell.ttft_ms, 100);
     EXPECT_EQ(cell.token_gap_max_ms, 10);
   }
+}
+
+TEST(workers, blame_the_server_only_for_a_silence_that_they_have_read_to_its_end) {
+  const auto measure = [](nanoseconds first_token, nanoseconds gap) {
+    mock_server server;
+    worker_link prompt(server.link);
+    worker_link late(server.link);
+    prompt.source = late.source = timestamp_source::kernel;
+    late.lag = 1500ms;
+    server.intercept = [&](const completion& request) {
+      if (request.is_of_a_cell()) std::tie(server.first_token, server.gap) = std::pair(first_token, gap);
+      return false;
+    };
+    plan wanted = small_plan({2});
+    wanted.limits = {.stall = 1s, .first_token = 1s};
+    decode_cell cell;
+    sweep run(prompt, wanted, {.workers = {{&late}}});
+    run.start([&cell](const result<sweep_result>& ended) { cell = ended.value().decode.at(0); });
+    server.link.run();
+    return cell;
+  };
+  const decode_cell healthy = measure(100ms, 10ms);
+  EXPECT_EQ(healthy.total_tokens_per_second, 200) << healthy.reason;
+  EXPECT_EQ(healthy.ttft_ms, 100);
+  EXPECT_THAT(measure(1100ms, 10ms).reason, HasSubstr("no first token within 1 s"));
+  EXPECT_THAT(measure(100ms, 1100ms).reason, HasSubstr("nothing came for 1 s"));
 }
 
 TEST(workers, whose_transports_cannot_work_are_refused_before_any_request) {

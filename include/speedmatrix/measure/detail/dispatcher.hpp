@@ -30,7 +30,7 @@ namespace speedmatrix::detail {
 /// How a load's replies are read.
 struct reading_setup {
   std::size_t workers{1};
-  bool reads_lag{false};  ///< When the window closes, events from inside it may still be waiting to be read.
+  bool reads_lag{false};  ///< Events that have arrived may still be waiting to be read.
 };
 
 /// Runs any workload: gives its requests streams and replicas, holds them to the time limits, keeps the window, and
@@ -112,7 +112,7 @@ class dispatcher : load_control {
     if (done()) return;
     now_ = std::max(now_, now);
     needs_update_ = false;
-    if (awaited_arrivals_) return;
+    if (is_closing_) return;
     if (!started_at_) {
       started_at_ = now_ = now;
       limits_.start(now);
@@ -121,15 +121,18 @@ class dispatcher : load_control {
     if (auto fault = intake_.admit(*workload_, *this, log_, queue_)) return stop(std::move(*fault));
     start_waiting_requests();
     if (!done()) move_window();
-    if (!done() && !awaited_arrivals_) enforce_limits();
-    if (!done()) set_deadline(awaited_arrivals_ ? time_point::max() : earliest_deadline());
+    if (!done() && !is_closing_) enforce_limits();
+    if (!done()) set_deadline(is_closing_ ? time_point::max() : earliest_deadline());
   }
 
-  /// The load is over, but for the events from before this time that are still to be read.
+  /// The events from before this time must be read before the load can end, or be held to a time limit.
   std::optional<time_point> awaited_arrivals() const { return awaited_arrivals_; }
 
-  void on_arrivals_read() {
-    if (!done()) finish();
+  void on_arrivals_read(time_point until) {
+    read_until_ = until;
+    if (done() || awaited_arrivals_ > until) return;
+    awaited_arrivals_.reset();
+    is_closing_ ? finish() : on_time(now_);
   }
 
   /// Ends the load without figures. The first reason stands.
@@ -254,6 +257,7 @@ class dispatcher : load_control {
     const bool all_answered = queue_.empty() && limits_.awaiting() == 0;
     if (!all_answered && now_ < window.end + log_.shape.grace) return;
     if (!reads_lag_ || streams_.busy() == 0) return finish();
+    is_closing_ = true;
     awaited_arrivals_ = std::min(now_, window.end + log_.shape.grace);
   }
 
@@ -266,15 +270,18 @@ class dispatcher : load_control {
     if (const auto end = early_.earlier_end(log_, meters_)) move_edge(&time_window::end, *end);
   }
 
+  /// A silence counts only as far as all has been read. Else our own pause would pass for the server's.
   void enforce_limits() {
-    if (auto late = limits_.late_first_token(log_, streams_, meters_, now_)) return stop(std::move(*late));
+    const time_point heard_until = reads_lag_ ? read_until_ : now_;
+    if (auto late = limits_.late_first_token(log_, streams_, meters_, now_, heard_until)) return stop(std::move(*late));
     if (auto late = limits_.late_window(log_, now_)) return stop(std::move(*late));
-    if (const auto stream = limits_.find_stalled(log_, streams_, meters_, now_)) {
+    if (const auto stream = limits_.find_stalled(log_, streams_, meters_, heard_until)) {
       const std::string reason = "A stream stalled: nothing came for " + seconds_text(log_.options.stall_timeout) +
                                  " after " + counted(meters_.reply(*stream).whole.tokens, "token") + '.';
       end_request(*stream, now_, request_outcome::failed, reason);
-      stop({.reason = reason});
+      return stop({.reason = reason});
     }
+    if (reads_lag_ && !awaited_arrivals_ && now_ >= limits_.next_deadline(log_)) awaited_arrivals_ = now_;
   }
 
   time_point earliest_deadline() const {
@@ -372,7 +379,9 @@ class dispatcher : load_control {
   time_point last_token_{time_point::min()};  ///< Of the requests that have finished.
   early_close early_;
   bool reads_lag_;
+  bool is_closing_{false};  ///< It is over, but for the awaited arrivals.
   std::optional<time_point> awaited_arrivals_;
+  time_point read_until_{time_point::min()};
   std::size_t own_streams_{0};  ///< Those that have carried a request which was not injected.
   int refused_in_a_row_{0};
   bool needs_update_{false};

@@ -59,10 +59,10 @@ class limit_watch {
 
   /// The verdict, if the request that has waited longest for its first token has waited too long.
   std::optional<early_end> late_first_token(const load_log& log, const stream_pool& streams, const meter_set& meter,
-                                            time_point now) {
+                                            time_point now, time_point heard_until) {
     while (oldest_ < log.requests.size() && log.requests[oldest_].outcome != request_outcome::unanswered) ++oldest_;
     if (oldest_may_be_queued(log)) follow_queue(log, streams, meter, now);
-    if (now < first_token_deadline(log)) return std::nullopt;
+    if (heard_until < first_token_deadline(log)) return std::nullopt;
     int given = 0;
     int decoding = 0;
     for_each_beside_oldest(log, streams, [&](std::size_t /*stream*/, const request_record& request) {

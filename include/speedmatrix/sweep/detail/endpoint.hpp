@@ -53,6 +53,7 @@ class endpoint {
   time_point busy_until{time_point::min()};  ///< By its latest Retry-After.
 
   counting_style counting;
+  bool leaves_replies_open{false};          ///< Its latest reply did not end after `[DONE]`.
   std::optional<bool> caches_prompts;       ///< As it says, or as we have seen.
   std::optional<std::string> lost_because;  ///< Set once the server is gone.
   cancellations cancelled;

@@ -20,7 +20,8 @@ class load_listener {
   virtual void on_time(time_point now) = 0;
   virtual void on_sent(std::size_t stream, time_point at) = 0;
   virtual void on_event(std::size_t stream, const token_event& event, time_point at) = 0;
-  virtual void on_finished(std::size_t stream, time_point at, std::string_view finish_word, std::string_view text) = 0;
+  virtual void on_finished(std::size_t stream, time_point at, std::string_view finish_word, std::string_view text,
+                           bool was_left_open) = 0;
   virtual void on_failed(std::size_t stream, time_point at, std::string_view finish_word, reply_fault fault) = 0;
 
   /// The stream's connection no longer carries its request.

@@ -82,7 +82,8 @@ class load_run final : load_listener {
     const bool all_read = co_await team_.finish_on_each(read_arrivals);
     const auto held = lock();
     if (!all_read) dispatcher_.stop({.reason = stuck_worker_reason()});
-    dispatcher_.on_arrivals_read();
+    dispatcher_.on_arrivals_read(*unread);
+    carry_out_commands(server_.api.link());
   }
 
   /// Ends the requests that are still open: by id first where the server needs that, and then by closing them.
@@ -128,7 +129,7 @@ class load_run final : load_listener {
                std::min({deadline, dispatcher_.next_deadline(), server_.api.now() + std::chrono::hours(1)});
   }
 
-  /// Gives the time up to which the workers must read before the load can end, once there is one.
+  /// Gives the time up to which the workers must read, if the dispatcher awaits that.
   std::optional<time_point> keep_time() {
     const auto held = lock();
     owner_wakes_at_ = time_point::min();
@@ -153,7 +154,9 @@ class load_run final : load_listener {
     dispatcher_.on_event(stream, event, at);
   }
 
-  void on_finished(std::size_t stream, time_point at, std::string_view finish_word, std::string_view text) override {
+  void on_finished(std::size_t stream, time_point at, std::string_view finish_word, std::string_view text,
+                   bool was_left_open) override {
+    server_.replicas[open_requests_[stream].replica]->leaves_replies_open = was_left_open;
     dispatcher_.on_finished(stream, at, finish_word, text);
   }
 
@@ -208,7 +211,8 @@ class load_run final : load_listener {
     http_request message = completions_[replica].request(prompt, max_tokens, own_fields(target, open.id, spec));
     dispatcher_.on_ready(stream, clock.now());
     const auto [worker, slot] = dispatcher_.meters().place_of(stream);
-    team_.send(worker, {stream, slot, open.replica, std::move(message), max_tokens, spec.keep_reply});
+    team_.send(worker, {stream, slot, open.replica, std::move(message), max_tokens, spec.keep_reply,
+                        target.leaves_replies_open});
   }
 
   json own_fields(const endpoint& target, const std::string& id, const request_spec& spec) const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <deque>
@@ -26,6 +25,7 @@ struct outgoing_request {
   http_request message{};
   int max_tokens{0};
   bool keep_text{false};
+  bool may_stay_open{false};  ///< After `[DONE]`, as the last reply of its server did.
 };
 
 /// One thread's streams: sends their requests, decodes the replies and counts their tokens. It tells the load only of
@@ -68,6 +68,7 @@ class worker {
       number_ = request.stream;
       link_ = owner_.links_[request.replica];
       reader_.reset(owner_.quotes_[request.replica], request.max_tokens, request.keep_text);
+      may_stay_open_ = request.may_stay_open;
       latest_read_ = {};
       latest_delivery_ = {};
       exchange_ = link_->start(std::move(request.message), *this);
@@ -104,21 +105,26 @@ class worker {
         owner_.tell([&](load_listener& load) { load.on_event(number_, event, at); });
     }
 
-    /// The end of the HTTP reply saves the connection, but a server that never sends it has still answered.
+    /// The end of the HTTP reply saves the connection, but a server that never sends it has still answered. A wait for
+    /// it each time would hold up the next request, and lower the rate.
     void limit_wait_for_end(time_point done_at) {
-      end_timer_.set(std::max(done_at, link_->now()) + std::chrono::milliseconds(100), [this] {
+      end_timer_.set(link_->now() + std::chrono::milliseconds(may_stay_open_ ? 1 : 100), [this, done_at] {
         close();
-        on_end(http_response{.status = 200}, link_->now());
+        end(http_response{.status = 200}, done_at, true);
       });
     }
 
     void on_end(result<http_response> reply, time_point at) override {
       exchange_.reset();
       end_timer_.cancel();
+      end(reply, at, false);
+    }
+
+    void end(const result<http_response>& reply, time_point at, bool was_left_open) {
       if (auto fault = reader_.end(reply)) return fail(std::move(*fault), at);
       owner_.tell([&](load_listener& load) {
         load.on_closed(number_);
-        load.on_finished(number_, at, reader_.finish_word(), reader_.text());
+        load.on_finished(number_, at, reader_.finish_word(), reader_.text(), was_left_open);
       });
     }
 
@@ -136,6 +142,7 @@ class worker {
     std::size_t slot_;
     std::size_t number_{0};
     transport* link_{nullptr};
+    bool may_stay_open_{false};
     reply_reader reader_;
     block_watch::read latest_read_;
     late_read_watch::delivery latest_delivery_;
