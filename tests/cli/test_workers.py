@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import resource
 import signal
 
 from harness import QUICK, ProgramTest
@@ -29,6 +30,13 @@ class WorkersTest(ProgramTest):
         server.held_prompts = range(0)
         self.call(f"{line} --output r.json --workers 2 --resume")
         self.assertEqual([cell["output_tokens"] for cell in self.result()["decode"]], [8 * 50, 8 * 50])
+
+    def test_too_few_open_files_for_the_workers_is_a_plain_refusal(self) -> None:
+        def lower_limit() -> None:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+
+        line = f"speedmatrix run --url {self.serve().url} {QUICK} --workers 30"
+        self.assertIn("lower --workers", self.refusal(line, preexec_fn=lower_limit))
 
     def test_a_bad_number_is_refused(self) -> None:
         for number in ("0", "257", "two"):

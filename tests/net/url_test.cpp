@@ -60,6 +60,7 @@ TEST(url, a_bad_one_is_explained_and_not_quoted) {
                                      {"my secret", "bad host"},
                                      {"::1:8000", "brackets"},
                                      {"[::1", "brackets"},
+                                     {"a:8000,b:8000", "--replicas"},
                                      {"[secret]", "bad IPv6"},
                                      {"box/secret\r\nX: 1", "line break"},
                                      {"ann:12/secret@box", "%2F"},

@@ -117,6 +117,13 @@ TEST(Summary, ALongCommandCanStillBePasted) {
   EXPECT_EQ(pasted, "  " + command);
 }
 
+TEST(Answer, SaysThatTheUsersCarriedHadCachedPrompts) {
+  sweep_result measured = with_target();
+  EXPECT_THAT(drawn(measured, "markdown"), Not(HasSubstr("were cached")));
+  measured.run.ttft_cached = true;
+  EXPECT_THAT(drawn(measured, "markdown"), HasSubstr("Their prompts were cached"));
+}
+
 TEST(Answer, WithATargetIsTheLoadCarriedAndNeverThePeakOfAMiss) {
   for (const char* format : {"summary", "text", "markdown", "html"}) {
     const std::string page = drawn(with_target(), format);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
+#include <string>
 
 #include "support/replica_set.hpp"
 #include "support/request_collector.hpp"
@@ -57,6 +59,22 @@ TEST(ReplicaLoads, AQueueOnOneIsNoLostRequestThoughAnotherAnswersAtOnce) {
   };
   const decode_cell cell = servers.measure(queueing_plan()).decode.at(0);
   EXPECT_EQ(cell.status, valid) << cell.reason;
+}
+
+TEST(ReplicaLoads, OneBehindAProxyThatBuffersIsNamedAndNotCalledSlow) {
+  replica_set servers(3);
+  servers[1].write = [held = std::map<reply_handle, std::string>()](const reply_handle& reply,
+                                                                    const std::string& data) mutable {
+    held[reply] += "data: " + data + "\n\n";
+    if (data == "[DONE]") reply->write(held[reply]);
+  };
+  plan p = short_plan(3);
+  p.max_tokens = 40;
+  const decode_cell cell = servers.measure(p).decode.at(0);
+  EXPECT_EQ(cell.ttft_ms, std::nullopt);
+  EXPECT_THAT(cell.warnings, Contains(AllOf(Field(&warning::code, "buffered"),
+                                            Field(&warning::message, StartsWith("Replica http://gpu1: ")))));
+  EXPECT_THAT(cell.warnings, Not(Contains(Field(&warning::code, AnyOf("slow_replica", "under_filled")))));
 }
 
 TEST(ReplicaLoads, OneThatHangsFailsTheCellAndIsNotOverCapacity) {

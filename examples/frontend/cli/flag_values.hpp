@@ -59,9 +59,10 @@ template <class Target, class Number>
 flag_setter number_into(Target& target, Number low, Number high, std::string_view expected) {
   return [&target, low, high, expected](std::string_view typed) -> result<void> {
     const std::optional<Number> value = detail::read_number<Number>(detail::trimmed(typed));
-    const bool fits = value >= low && value <= high;
+    const Number number = value.value_or(low);
+    const bool fits = value && number >= low && number <= high;
     if (!fits) return usage_error("'" + detail::excerpt(typed, 40) + "' is not " + std::string(expected));
-    target = *value;
+    target = number;
     return {};
   };
 }

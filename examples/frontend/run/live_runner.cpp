@@ -2,12 +2,14 @@
 #include <asio/io_context.hpp>
 #include <deque>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <vector>
 
 #include "frontend/host/host_info.hpp"
 #include "frontend/run/transport_runner.hpp"
 #include "frontend/run/worker_thread.hpp"
+#include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/net/detail/url.hpp"
 #include "speedmatrix/net/live_transport.hpp"
 
@@ -68,7 +70,8 @@ class live_runner final : public transport_runner {
 
 }  // namespace
 
-result<std::unique_ptr<transport_runner>> make_live_runner(const std::vector<server_options>& servers, int workers) {
+result<std::unique_ptr<transport_runner>> make_live_runner(const std::vector<server_options>& servers,
+                                                           int workers) try {
   auto runner = std::make_unique<live_runner>(workers);
   for (std::size_t i = 0; i < servers.size(); ++i) {
     const result<void> added = runner->add(servers[i]);
@@ -78,6 +81,9 @@ result<std::unique_ptr<transport_runner>> make_live_runner(const std::vector<ser
     return error{added.error().kind, place + added.error().message};
   }
   return std::unique_ptr<transport_runner>(std::move(runner));
+} catch (const std::system_error& lack) {
+  return error{error_kind::bad_input, "can't set up " + detail::counted(workers, "worker") + " (" + lack.what() +
+                                          "): lower --workers, or raise the limit with ulimit"};
 }
 
 }  // namespace speedmatrix::frontend

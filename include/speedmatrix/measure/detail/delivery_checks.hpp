@@ -5,10 +5,13 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/service_level.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
+#include "speedmatrix/measure/detail/replica_checks.hpp"
 #include "speedmatrix/measure/detail/request_times.hpp"
 
 // Are the timestamps the server's, or those of a proxy that buffers or of our own slow thread?
@@ -85,27 +88,6 @@ inline void drop_token_timings(decode_cell& cell) {
   cell.turns.clear();
 }
 
-inline finding buffered(const std::string& sign) {
-  return {"buffered", sign + ". Turn off buffering in the proxy (nginx: proxy_buffering off).", drop_token_timings};
-}
-
-inline std::optional<finding> check_held_back_replies(const cell_evidence& evidence, const decode_cell& /*cell*/) {
-  std::size_t long_replies = 0;
-  std::size_t held_back = 0;
-  for (const request_record& request : evidence.log.requests) {
-    if (!request.answered() || !is_long_reply(request.reply)) continue;
-    ++long_replies;
-    held_back += was_held_back(request) ? 1U : 0U;
-  }
-  if (held_back * 2 <= long_replies) return std::nullopt;
-  std::string sign = grouped(held_back) + " of " + grouped(long_replies) +
-                     " replies arrived in bursts, so TTFT and time between tokens can't be known";
-  if (const double share = delivery_error(evidence.log); share >= 0.01) {
-    sign += ", and total tok/s may be off by up to " + percent_text(share);
-  }
-  return buffered(sign);
-}
-
 inline std::optional<std::string> sign_of_late_reads(const read_lateness& reads) {
   if (reads.late_first_tokens > 0 && reads.late_first_tokens * 100 >= reads.first_tokens) {
     return "read " + grouped(reads.late_first_tokens) + " of " + counted(reads.first_tokens, "first token") +
@@ -133,6 +115,42 @@ inline std::optional<std::string> sign_of_slow_client(const client_usage& client
     return "stood still for " + grouped(to_milliseconds(client.paused), 0) + " ms in all";
   }
   return client.reads ? sign_of_late_reads(*client.reads) : std::nullopt;
+}
+
+inline finding buffered(const cell_evidence& evidence, const std::string& sign) {
+  const bool may_be_ours = evidence.client && sign_of_slow_client(*evidence.client);
+  const char* remedy = may_be_ours ? ". This client fell behind, which can be the cause; else turn" : ". Turn";
+  return {"buffered", sign + remedy + " off buffering in the proxy (nginx: proxy_buffering off).", drop_token_timings};
+}
+
+/// Each replica may have a proxy of its own.
+inline std::optional<finding> check_held_back_replies(const cell_evidence& evidence, const decode_cell& /*cell*/) {
+  struct reply_share {
+    std::size_t long_replies{0};
+    std::size_t held_back{0};
+  };
+  std::vector<reply_share> shares(evidence.log.options.replicas);
+  for (const request_record& request : evidence.log.requests) {
+    if (!request.answered() || !is_long_reply(request.reply)) continue;
+    ++shares[request.replica].long_replies;
+    shares[request.replica].held_back += was_held_back(request) ? 1U : 0U;
+  }
+  reply_share affected;
+  std::vector<std::string> addresses;
+  for (std::size_t replica = 0; replica < shares.size(); ++replica) {
+    if (shares[replica].held_back * 2 <= shares[replica].long_replies) continue;
+    affected.long_replies += shares[replica].long_replies;
+    affected.held_back += shares[replica].held_back;
+    if (evidence.replicas.size() > 1) addresses.push_back(evidence.replicas[replica]);
+  }
+  if (affected.held_back == 0) return std::nullopt;
+  std::string sign = replica_label(std::move(addresses)) + grouped(affected.held_back) + " of " +
+                     grouped(affected.long_replies) +
+                     " replies arrived in bursts, so TTFT and time between tokens can't be known";
+  if (const double share = delivery_error(evidence.log); share >= 0.01) {
+    sign += ", and total tok/s may be off by up to " + percent_text(share);
+  }
+  return buffered(evidence, sign);
 }
 
 /// More threads help only one that is short of time for its own work.
@@ -173,7 +191,8 @@ inline std::optional<finding> check_client(const cell_evidence& evidence, const 
 inline std::optional<finding> check_read_sizes(const cell_evidence& evidence, const decode_cell& cell) {
   if (!evidence.read_only_blocks || has_warning(cell, "buffered") || has_warning(cell, "client_limited"))
     return std::nullopt;
-  return buffered("Replies arrived only in blocks of several events, so TTFT and time between tokens can't be known");
+  return buffered(evidence,
+                  "Replies arrived only in blocks of several events, so TTFT and time between tokens can't be known");
 }
 
 }  // namespace speedmatrix::detail

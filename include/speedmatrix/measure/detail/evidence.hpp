@@ -69,6 +69,7 @@ struct cell_evidence {
   bool read_only_blocks{false};         ///< No socket read was as small as a stream that flows has now and then.
   std::vector<warning> known_doubts{};  ///< From outside the load: its prompts, its probes and the server's state.
   std::optional<prefill_time> cold_prefill{};
+  std::vector<std::string> replicas{};  ///< Their addresses, where there are several.
 };
 
 /// A reason to doubt a cell. With a status other than `valid` it loses all its figures, and otherwise gets a warning.

@@ -123,6 +123,8 @@ inline result<std::string> read_ipv6_host(std::string_view bracketed) {
 inline result<std::string> read_url_host(std::string_view text) {
   if (text.empty()) return bad_url("has no host");
   if (text.starts_with('[') && text.ends_with(']')) return read_ipv6_host(text);
+  if (text.find_first_of(", ") != std::string_view::npos)
+    return bad_url("has a bad host, with a comma or a space: give several servers as --replicas URL,URL");
   if (text.find_first_of("[]:") != std::string_view::npos) {
     return bad_url("has a bad host or port: an IPv6 address needs brackets, as in [::1]:8000");
   }

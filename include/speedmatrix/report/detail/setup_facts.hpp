@@ -229,7 +229,6 @@ inline page_facts run_facts(const sweep_result& measured) {
               format_figure(run.elapsed_seconds, 0) + (is_on_virtual_time(measured) ? " s of virtual time" : " s"));
   if (!has_recorded_plan(measured)) return facts;
   add_load_facts(facts, run);
-  if (run.settings.repeat) facts.add("Rounds", grouped(*run.settings.repeat) + "; the figures are their means");
   facts.add("Prefill mode", prefill_mode_text(run.settings));
   if (run.tool == run_info{}.tool) {  // Other tools have no such settings.
     if (has_timed_cells(run.settings)) facts.add("Warm-up", seconds_text(run.settings.warmup));

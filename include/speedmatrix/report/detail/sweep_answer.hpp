@@ -92,8 +92,13 @@ inline std::string target_answer(const sweep_result& measured, const std::vector
   const auto met = [&](const decode_cell* cell) { return meets_target(*cell, target); };
   for (const mode_cells& mode : modes) {
     if (std::ranges::none_of(mode.cells, met)) continue;
+    // One prompt that every user finds in the cache can make the answer ten times too high.
+    const plan& settings = measured.run.settings;
+    const bool is_flattered = measured.run.ttft_cached == true && !settings.prompt_lengths && !settings.prompts &&
+                              !settings.conversation && !settings.trace;
     return "The server carries " + carried_clause(measured, mode, label) + ", within the target of " +
-           target_text(target) + (modes.size() > 1 ? " (" + lower_case(mode.title) + ")." : ".");
+           target_text(target) + (modes.size() > 1 ? " (" + lower_case(mode.title) + ")." : ".") +
+           (is_flattered ? " Their prompts were cached; --prompt-lengths sends new ones." : "");
   }
   const bool missed =
       std::ranges::any_of(measured.decode, [&](auto& cell) { return target_verdict(cell, target).has_value(); });

@@ -76,6 +76,7 @@ class cell_measurement {
     }
 
     cell_evidence evidence{.log = log(), .server = server.view()};
+    evidence.replicas = record_.data.run.replicas;
     run_.workers().add_evidence(evidence);
     if (row_.cold_ttft > nanoseconds{}) evidence.cold_prefill = {row_.prompt.context, row_.cold_ttft};
     if (row_.wrong_length && !prompts_.has_own_prompts()) evidence.known_doubts.push_back(*row_.wrong_length);
@@ -93,8 +94,8 @@ class cell_measurement {
     }
     if (cell.long_run_tokens_per_second) {
       record_.note(
-          "Streams that start together restart together, and a window sees only a part of that cycle. Some totals are "
-          "over 10% from their estimate for the long run, which --stagger measures.");
+          "Some totals are over 10% from their estimate for the long run, because the window held more or fewer "
+          "prefills than its share. --stagger measures the long run.");
     }
     cache_hits hits(server_, record_, log(), prompts_);
     if (counts_hits && !cell.cache_hit_share) {
