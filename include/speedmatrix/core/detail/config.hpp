@@ -1,0 +1,9 @@
+#pragma once
+
+// Marks a function that is defined in an `impl` folder. Its header includes that definition, unless the library is
+// compiled separately: see docs/vendoring.md.
+#ifdef SPEEDMATRIX_SEPARATE_COMPILATION
+#define SPEEDMATRIX_DECL
+#else
+#define SPEEDMATRIX_DECL inline
+#endif
