@@ -15,6 +15,7 @@
 #include "speedmatrix/core/trace.hpp"
 #include "speedmatrix/core/transport.hpp"
 #include "speedmatrix/core/version.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/input/model_config.hpp"
 #include "speedmatrix/input/prompt_file.hpp"
 #include "speedmatrix/input/quantities.hpp"

@@ -14,7 +14,7 @@ namespace speedmatrix {
 
 enum class cell_status { valid, looped, over_capacity, not_run, failed };
 
-/// A doubt about a valid figure. `code` is for programs and `message` for people.
+/// A doubt about a valid figure. `code`, one of those in warning_codes.hpp, is for programs, and `message` for people.
 struct warning {
   std::string code{};
   std::string message{};

@@ -11,6 +11,7 @@
 #include "speedmatrix/core/cell.hpp"
 #include "speedmatrix/core/plan.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 
 namespace speedmatrix::detail {
 
@@ -26,12 +27,13 @@ inline bool sets_a_limit(const service_target& target) {
 /// stream counts as one request, where its user would have sent many.
 inline bool meets_target(const decode_cell& cell, const service_target& target) {
   return cell.status == cell_status::valid && cell.slo_share >= target.share - 1e-9 &&
-         !has_warning(cell, "falling_behind") && !has_warning(cell, "starved_stream");
+         !has_warning(cell, warning_code::falling_behind) && !has_warning(cell, warning_code::starved_stream);
 }
 
 /// Nothing for a cell that has no figures, or could not test the target.
 inline std::optional<bool> target_verdict(const decode_cell& cell, const service_target& target) {
-  const bool tells = cell.slo_share || has_warning(cell, "falling_behind") || has_warning(cell, "starved_stream");
+  const bool tells = cell.slo_share || has_warning(cell, warning_code::falling_behind) ||
+                     has_warning(cell, warning_code::starved_stream);
   return cell.status == cell_status::valid && tells ? std::optional(meets_target(cell, target)) : std::nullopt;
 }
 

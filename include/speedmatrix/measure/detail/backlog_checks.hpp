@@ -13,6 +13,7 @@
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/service_level.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
 #include "speedmatrix/measure/detail/request_times.hpp"
 #include "speedmatrix/measure/detail/statistics.hpp"
@@ -119,41 +120,43 @@ inline std::optional<finding> check_waiting_requests(const cell_evidence& eviden
     message += " The limit of " + counted(log.shape.streams, "request") +
                " in flight was reached, so some waited on our side.";
   }
-  return finding{"falling_behind", message};
+  return finding{warning_code::falling_behind, message};
 }
 
 /// A trace's requests may come all at once, and then no backlog grows, however long they wait for a stream.
 inline std::optional<finding> check_waits_for_a_stream(const cell_evidence& evidence, const decode_cell& cell) {
   const load_log& log = evidence.log;
-  if (!log.shape.open || !log.shape.requests || !used_every_stream(log) || has_warning(cell, "falling_behind"))
+  if (!log.shape.open || !log.shape.requests || !used_every_stream(log) ||
+      has_warning(cell, warning_code::falling_behind))
     return std::nullopt;
   const auto held = std::ranges::count_if(log.requests, [](const request_record& request) {
     return request.started() && request.sent - request.due - request.own_delay >= std::chrono::milliseconds(10);
   });
   if (held * 100 < std::ssize(log.requests)) return std::nullopt;
-  return finding{"in_flight_limit", counted(held, "request") + " waited on our side for the limit of " +
-                                        grouped(log.shape.streams) +
-                                        " in flight, and TTFT includes that wait. Raise --max-in-flight."};
+  return finding{warning_code::in_flight_limit, counted(held, "request") + " waited on our side for the limit of " +
+                                                    grouped(log.shape.streams) +
+                                                    " in flight, and TTFT includes that wait. Raise --max-in-flight."};
 }
 
 inline std::optional<finding> check_unfinished_requests(const cell_evidence& evidence, const decode_cell& cell) {
   const load_log& log = evidence.log;
   // Recorded traffic rises and falls as it likes, so more requests under way say nothing of the server.
-  if (!log.shape.open || log.shape.requests || has_warning(cell, "falling_behind")) return std::nullopt;
+  if (!log.shape.open || log.shape.requests || has_warning(cell, warning_code::falling_behind)) return std::nullopt;
   const auto ended_early = [&log](const request_record& request) {
     return request.finished() && request.ended <= log.window.start + log.window.length() / 10;
   };
   if (std::ranges::any_of(log.requests, ended_early)) {
     const backlog overdue(log, end_of_request, usual_time(log, end_of_request));
     if (!overdue.keeps_growing(cell)) return std::nullopt;
-    return finding{"falling_behind", "Unfinished requests" + overdue.change_text() + '.'};
+    return finding{warning_code::falling_behind, "Unfinished requests" + overdue.change_text() + '.'};
   }
 
   const backlog unfinished(log, end_of_request, {});
   if (!unfinished.keeps_growing(cell)) return std::nullopt;
-  finding not_steady{"not_steady", "Unfinished requests" + unfinished.change_text() +
-                                       ", and none ended in the warm-up. Use a warm-up longer than one request, or a "
-                                       "lower output limit."};
+  finding not_steady{warning_code::not_steady,
+                     "Unfinished requests" + unfinished.change_text() +
+                         ", and none ended in the warm-up. Use a warm-up longer than one request, or a "
+                         "lower output limit."};
   // A load that is still building up can show a miss, but not that the target holds.
   if (log.options.slo && meets_target(cell, *log.options.slo))
     not_steady.drop_figures = [](decode_cell& unproven) { unproven.slo_share.reset(); };

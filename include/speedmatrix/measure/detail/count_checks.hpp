@@ -8,6 +8,7 @@
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/service_level.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
 #include "speedmatrix/measure/detail/request_times.hpp"
 #include "speedmatrix/measure/detail/resolution_check.hpp"
@@ -79,9 +80,10 @@ inline std::optional<finding> check_estimated_tokens(const cell_evidence& eviden
                                 ? "The server's token counts were wrong for a reply of known length"
                                 : "The server sent no running count of the tokens that it streamed";
   if (!tokens_per_event)
-    return finding{"estimated_tokens", cause + ", so each event counts as one token. It may have held more."};
-  return finding{"estimated_tokens", cause + ", so events are scaled by " + grouped(*tokens_per_event, 2) +
-                                         " tokens each, as in a probe or in finished replies."};
+    return finding{warning_code::estimated_tokens,
+                   cause + ", so each event counts as one token. It may have held more."};
+  return finding{warning_code::estimated_tokens, cause + ", so events are scaled by " + grouped(*tokens_per_event, 2) +
+                                                     " tokens each, as in a probe or in finished replies."};
 }
 
 inline std::string total_between(double low, double high) {
@@ -90,11 +92,11 @@ inline std::string total_between(double low, double high) {
 
 /// Without a running count, only their text can confirm how many tokens the events held.
 inline std::optional<finding> check_event_size(const cell_evidence& evidence, const decode_cell& cell) {
-  if (!has_warning(cell, "estimated_tokens")) return std::nullopt;
+  if (!has_warning(cell, warning_code::estimated_tokens)) return std::nullopt;
   const token_scale scale(evidence.log);
   const double total = *cell.total_tokens_per_second;
   const auto uncertain = [total](const std::string& sign, double low, double high) {
-    return finding{"uncertain_tokens",
+    return finding{warning_code::uncertain_tokens,
                    sign + ". The true " + total_between(total * low, total * high) +
                        ", and per-request speed is as uncertain. Use a server with a running count, "
                        "or let replies finish inside the cell."};
@@ -151,7 +153,8 @@ inline std::optional<finding> check_hidden_reasoning(const cell_evidence& eviden
       "The server made tokens that it did not stream, such as hidden reasoning. TTFT includes their time, and the "
       "speeds leave them out.";
   if (most > 1.01 * total) message += " With them, " + total_between(total, most) + '.';
-  return finding{"hidden_reasoning", message + " Have the server stream its reasoning, or turn reasoning off."};
+  return finding{warning_code::hidden_reasoning,
+                 message + " Have the server stream its reasoning, or turn reasoning off."};
 }
 
 /// The server's counter tells only where its gauges show our requests and no others.
@@ -159,7 +162,8 @@ inline std::optional<finding> check_server_count(const cell_evidence& evidence, 
   const std::vector<gauge_sample>& gauges = evidence.server.gauges;
   const auto saw_ours = [](const gauge_sample& sample) { return sample.running == sample.ours; };
   if (!evidence.server.tokens_per_second || !cell.total_tokens_per_second_interval || gauges.size() < 5 ||
-      !in_most_samples(gauges, saw_ours) || has_warning(cell, "hidden_reasoning") || has_warning(cell, "buffered"))
+      !in_most_samples(gauges, saw_ours) || has_warning(cell, warning_code::hidden_reasoning) ||
+      has_warning(cell, warning_code::buffered))
     return std::nullopt;
   // SGLang's counter leaves out each reply's first token.
   const double theirs = *evidence.server.tokens_per_second;
@@ -167,10 +171,11 @@ inline std::optional<finding> check_server_count(const cell_evidence& evidence, 
   if (theirs <= 0 || (theirs + *cell.requests_per_second >= ours.low / 1.25 && theirs <= ours.high * 1.25))
     return std::nullopt;
   const auto [low, high] = std::minmax(theirs, *cell.total_tokens_per_second);
-  return finding{"uncertain_tokens", "The server's own counter gives " + grouped(theirs, 0) + " tok/s, so the true " +
-                                         total_between(low, high) +
-                                         ", and per-request speed is as uncertain. Check what counts tokens between "
-                                         "the engine and this client."};
+  return finding{warning_code::uncertain_tokens,
+                 "The server's own counter gives " + grouped(theirs, 0) + " tok/s, so the true " +
+                     total_between(low, high) +
+                     ", and per-request speed is as uncertain. Check what counts tokens between "
+                     "the engine and this client."};
 }
 
 }  // namespace speedmatrix::detail

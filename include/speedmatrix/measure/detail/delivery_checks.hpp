@@ -10,6 +10,7 @@
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/service_level.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
 #include "speedmatrix/measure/detail/replica_checks.hpp"
 #include "speedmatrix/measure/detail/request_times.hpp"
@@ -120,7 +121,8 @@ inline std::optional<std::string> sign_of_slow_client(const client_usage& client
 inline finding buffered(const cell_evidence& evidence, const std::string& sign) {
   const bool may_be_ours = evidence.client && sign_of_slow_client(*evidence.client);
   const char* remedy = may_be_ours ? ". This client fell behind, which can be the cause; else turn" : ". Turn";
-  return {"buffered", sign + remedy + " off buffering in the proxy (nginx: proxy_buffering off).", drop_token_timings};
+  return {warning_code::buffered, sign + remedy + " off buffering in the proxy (nginx: proxy_buffering off).",
+          drop_token_timings};
 }
 
 /// Each replica may have a proxy of its own.
@@ -173,7 +175,7 @@ inline std::optional<finding> check_late_requests(const load_log& log) {
     longest = std::max<nanoseconds>(longest, request.own_delay);
   }
   if (late == 0 || late * 100 < log.requests.size()) return std::nullopt;
-  return finding{"client_limited",
+  return finding{warning_code::client_limited,
                  counted(late, "request") + " left up to " + grouped(to_milliseconds(longest), 0) +
                      " ms late on our side, and TTFT includes that. Give the measuring thread a core "
                      "of its own, spread the requests over more cores with --workers, or lower the rate."};
@@ -182,14 +184,15 @@ inline std::optional<finding> check_late_requests(const load_log& log) {
 inline std::optional<finding> check_client(const cell_evidence& evidence, const decode_cell& /*cell*/) {
   const auto sign = evidence.client ? sign_of_slow_client(*evidence.client) : std::nullopt;
   if (!sign) return check_late_requests(evidence.log);
-  return finding{"client_limited", (evidence.client->workers > 1 ? "A worker's thread " : "The measuring thread ") +
-                                       *sign + ", so these figures may show its limit and not the server's. " +
-                                       remedy_for(*evidence.client)};
+  return finding{warning_code::client_limited,
+                 (evidence.client->workers > 1 ? "A worker's thread " : "The measuring thread ") + *sign +
+                     ", so these figures may show its limit and not the server's. " + remedy_for(*evidence.client)};
 }
 
 /// A client that can't keep up reads in blocks too.
 inline std::optional<finding> check_read_sizes(const cell_evidence& evidence, const decode_cell& cell) {
-  if (!evidence.read_only_blocks || has_warning(cell, "buffered") || has_warning(cell, "client_limited"))
+  if (!evidence.read_only_blocks || has_warning(cell, warning_code::buffered) ||
+      has_warning(cell, warning_code::client_limited))
     return std::nullopt;
   return buffered(evidence,
                   "Replies arrived only in blocks of several events, so TTFT and time between tokens can't be known");

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "speedmatrix/core/detail/service_level.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
 #include "speedmatrix/measure/detail/request_speed.hpp"
 #include "speedmatrix/measure/detail/request_times.hpp"
@@ -116,14 +117,14 @@ inline std::optional<finding> check_target_tested(const cell_evidence& evidence,
   const load_log& log = evidence.log;
   if (!log.options.slo || !cell.goodput_tokens_per_second) return std::nullopt;
   const service_target& target = *log.options.slo;
-  if (target_verdict(cell, target) == false || has_warning(cell, "not_steady")) return std::nullopt;
+  if (target_verdict(cell, target) == false || has_warning(cell, warning_code::not_steady)) return std::nullopt;
 
   const auto untested = [](const std::string& why) {
     const auto drop_target = [](decode_cell& unproven) {
       unproven.slo_share.reset();
       unproven.goodput_tokens_per_second.reset();
     };
-    return finding{"target_untested", "The service target is neither met nor missed: " + why, drop_target};
+    return finding{warning_code::target_untested, "The service target is neither met nor missed: " + why, drop_target};
   };
   const target_tally tally = tally_target(log, token_scale(log));
   if (tally.met == 0 || tally.met < (target.share - 1e-9) * (tally.met + tally.missed + tally.outlasting))

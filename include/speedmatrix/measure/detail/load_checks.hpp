@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
 #include "speedmatrix/measure/detail/request_times.hpp"
 #include "speedmatrix/measure/detail/statistics.hpp"
@@ -42,9 +43,9 @@ inline std::optional<finding> check_streams_filled(const cell_evidence& evidence
   const std::vector<gauge_sample>& gauges = evidence.server.gauges;
   if (log.shape.open || log.shape.queues) return std::nullopt;
   if (in_most_samples(gauges, [](const gauge_sample& sample) { return sample.queued > 0.0; })) {
-    return finding{"under_filled", "For most of the window the server had a queue: typically " +
-                                       typical(gauges, &gauge_sample::running) + " running and " +
-                                       typical(gauges, &gauge_sample::queued) + " waiting."};
+    return finding{warning_code::under_filled, "For most of the window the server had a queue: typically " +
+                                                   typical(gauges, &gauge_sample::running) + " running and " +
+                                                   typical(gauges, &gauge_sample::queued) + " waiting."};
   }
   if (log.shape.pauses) return std::nullopt;
   const auto ran_all = [](const gauge_sample& sample) { return sample.running >= 0.9 * sample.ours; };
@@ -53,8 +54,8 @@ inline std::optional<finding> check_streams_filled(const cell_evidence& evidence
   const std::int64_t streams = std::min(std::ranges::count_if(log.requests, &request_record::opening),
                                         std::ranges::count_if(log.requests, &request_record::measured));
   if (std::int64_t{log.most_decoding} * 10 >= streams * 9 || !replies_would_overlap(log)) return std::nullopt;
-  return finding{"under_filled", "At most " + grouped(log.most_decoding) + " of " + grouped(streams) +
-                                     " streams ran at once; the server queued the rest."};
+  return finding{warning_code::under_filled, "At most " + grouped(log.most_decoding) + " of " + grouped(streams) +
+                                                 " streams ran at once; the server queued the rest."};
 }
 
 /// With fewer requests than streams, the cell shows nothing of the concurrency that it is named for.
@@ -65,7 +66,7 @@ inline std::optional<finding> check_request_count(const cell_evidence& evidence,
     cell.slo_share.reset();
     cell.goodput_tokens_per_second.reset();
   };
-  return finding{"few_requests",
+  return finding{warning_code::few_requests,
                  "A burst of " + counted(*shape.requests, "request") + " can't fill " + grouped(shape.streams) +
                      " streams, so these are the figures of " + grouped(*shape.requests) + " at once.",
                  drop_target};
@@ -76,7 +77,7 @@ inline std::optional<finding> check_measured_requests(const cell_evidence& evide
   const starvation is_starved(log);
   if (std::ranges::any_of(log.requests, [&](const auto& request) { return has_a_ttft(log, request, is_starved); }))
     return std::nullopt;
-  return finding{"few_requests",
+  return finding{warning_code::few_requests,
                  "No request was both sent and answered in the window, so there is no TTFT. Use a longer duration or "
                  "shorter replies."};
 }
@@ -89,8 +90,8 @@ inline std::optional<finding> check_other_traffic(const cell_evidence& evidence,
   const double ours = shape.open ? std::ranges::max(gauges, {}, &gauge_sample::ours).ours + 1 : shape.streams;
   if (!in_most_samples(gauges, [ours](const gauge_sample& sample) { return sample.running > ours; }))
     return std::nullopt;
-  return finding{"other_traffic", "The server typically ran " + typical(gauges, &gauge_sample::running) +
-                                      " requests, and no more than " + grouped(ours, 0) + " were ours."};
+  return finding{warning_code::other_traffic, "The server typically ran " + typical(gauges, &gauge_sample::running) +
+                                                  " requests, and no more than " + grouped(ours, 0) + " were ours."};
 }
 
 }  // namespace speedmatrix::detail

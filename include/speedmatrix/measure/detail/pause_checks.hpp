@@ -9,6 +9,7 @@
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/service_level.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
 #include "speedmatrix/measure/detail/request_times.hpp"
 
@@ -21,7 +22,7 @@ inline std::optional<finding> check_starved_requests(const cell_evidence& eviden
   const starvation is_starved(log);
   const auto oldest = std::ranges::find_if(log.requests, is_starved);
   if (oldest == log.requests.end()) return std::nullopt;
-  return finding{"starved_stream",
+  return finding{warning_code::starved_stream,
                  counted(std::ranges::count_if(log.requests, is_starved), "request") +
                      " still had no token after up to " + grouped(to_seconds(first_token_wait(log, *oldest)), 1) +
                      " s, far longer than any other waited. That lowers total tok/s, and the wait so far counts as "
@@ -29,7 +30,7 @@ inline std::optional<finding> check_starved_requests(const cell_evidence& eviden
 }
 
 inline std::optional<finding> check_silent_streams(const cell_evidence& evidence, const decode_cell& cell) {
-  if (has_warning(cell, "buffered")) return std::nullopt;
+  if (has_warning(cell, warning_code::buffered)) return std::nullopt;
   std::size_t silent = 0;
   nanoseconds longest{};
   for (const auto& entry : evidence.log.final_silences) {
@@ -38,13 +39,14 @@ inline std::optional<finding> check_silent_streams(const cell_evidence& evidence
     longest = std::max(longest, silence.value_or(longest));
   }
   if (cell.per_request_tokens_per_second == 0.0) {
-    return finding{"silent_stream",
+    return finding{warning_code::silent_stream,
                    "The median request got no token for all its time in the window, so it has no speed.",
                    [](decode_cell& stalled) { stalled.per_request_tokens_per_second.reset(); }};
   }
   if (silent == 0) return std::nullopt;
-  return finding{"silent_stream", counted(silent, "stream") + " fell silent for up to the last " +
-                                      grouped(to_seconds(longest), 0) + " s of the cell. That lowers total tok/s."};
+  return finding{warning_code::silent_stream, counted(silent, "stream") + " fell silent for up to the last " +
+                                                  grouped(to_seconds(longest), 0) +
+                                                  " s of the cell. That lowers total tok/s."};
 }
 
 /// A time in which no stream got a token, and what our own requests say about it.
@@ -92,13 +94,13 @@ inline std::vector<silence_account> account_for_silences(const cell_evidence& ev
 }
 
 inline std::optional<finding> check_server_pauses(const cell_evidence& evidence, const decode_cell& cell) {
-  if (!cell.token_gap_p50_ms || has_warning(cell, "client_limited")) return std::nullopt;
+  if (!cell.token_gap_p50_ms || has_warning(cell, warning_code::client_limited)) return std::nullopt;
   const load_log& log = evidence.log;
   std::size_t pauses = 0;
   nanoseconds longest{};
   nanoseconds lost{};
   for (const auto& [span, explained_until, cut_into_a_reply] : account_for_silences(evidence, cell)) {
-    const bool is_told_already = span.end == log.ended_at && has_warning(cell, "silent_stream");
+    const bool is_told_already = span.end == log.ended_at && has_warning(cell, warning_code::silent_stream);
     if (!cut_into_a_reply || is_told_already || span.end - explained_until < shortest_silence / 2 ||
         to_milliseconds(span.length()) <= 10 * *cell.token_gap_p50_ms)
       continue;
@@ -107,7 +109,7 @@ inline std::optional<finding> check_server_pauses(const cell_evidence& evidence,
     lost += overlap(span, log.window);
   }
   if (pauses == 0) return std::nullopt;
-  return finding{"server_paused",
+  return finding{warning_code::server_paused,
                  "All streams stood still " + (pauses == 1 ? "for " : grouped(pauses) + " times, for up to ") +
                      grouped(to_seconds(longest), 1) + " s, and no prefill of ours explains it. That is " +
                      percent_text(to_seconds(lost) / *cell.measured_seconds) +

@@ -11,6 +11,7 @@
 #include "speedmatrix/core/cell.hpp"
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/replica_tally.hpp"
 
 // Which replica failed, and is one much slower than the others? docs/replicas.md has the rules.
@@ -126,9 +127,10 @@ inline void warn_of_slow_replicas(const load_log& log, const std::vector<replica
     if (!lag.empty()) slow.push_back("replica " + addresses[i] + lag + " elsewhere");
   }
   if (slow.empty()) return;
-  cell.warnings.push_back({"slow_replica", sentence(first_few(std::move(slow), "; ")) +
-                                               " Check its hardware, settings and other clients, or leave it out of "
-                                               "--replicas."});
+  cell.warnings.push_back(
+      {warning_code::slow_replica, sentence(first_few(std::move(slow), "; ")) +
+                                       " Check its hardware, settings and other clients, or leave it out of "
+                                       "--replicas."});
 }
 
 inline void warn_of_failing_replicas(const std::vector<replica_tally>& tallies,
@@ -148,9 +150,10 @@ inline void warn_of_failing_replicas(const std::vector<replica_tally>& tallies,
     parts.push_back("replica " + addresses[i] + ' ' + join(faults, " and ") + " of its " +
                     counted(tally.requests, "request"));
   }
-  cell.warnings.push_back({"replica_errors", sentence(first_few(std::move(parts), "; ")) +
-                                                 " No other took over its share. Look in its log, or leave it out of "
-                                                 "--replicas."});
+  cell.warnings.push_back(
+      {warning_code::replica_errors, sentence(first_few(std::move(parts), "; ")) +
+                                         " No other took over its share. Look in its log, or leave it out of "
+                                         "--replicas."});
 }
 
 /// For a cell that has been judged: adds each replica's figures, and names those that failed or were slow.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
 #include "speedmatrix/measure/detail/statistics.hpp"
 #include "speedmatrix/measure/detail/token_scale.hpp"
@@ -30,7 +31,8 @@ inline std::optional<finding> check_request_errors(const cell_evidence& evidence
   const error_count all{log.errors.sent, *cell.failed_requests};
   const char* effect = log.errors.failed == 0 ? " after the window had closed, which leaves its rate as it was. "
                                               : ", so the server carried less load than planned. ";
-  return finding{"request_errors", all.text() + effect + fault + " Lower the load, or raise the server's limits."};
+  return finding{warning_code::request_errors,
+                 all.text() + effect + fault + " Lower the load, or raise the server's limits."};
 }
 
 inline std::optional<finding> check_empty_window(const cell_evidence& evidence, const decode_cell& /*cell*/) {
@@ -65,8 +67,8 @@ inline std::optional<finding> check_reply_lengths(const cell_evidence& evidence,
   const auto length = median_of(std::move(lengths));
   const auto limit = median_of(std::move(limits));
   if (!length || *length * 2 >= *limit) return std::nullopt;
-  return finding{"short_output", "The median reply ended after " + grouped(*length, 0) + " of " + grouped(*limit, 0) +
-                                     " tokens, so restarts weigh more than planned."};
+  return finding{warning_code::short_output, "The median reply ended after " + grouped(*length, 0) + " of " +
+                                                 grouped(*limit, 0) + " tokens, so restarts weigh more than planned."};
 }
 
 }  // namespace speedmatrix::detail

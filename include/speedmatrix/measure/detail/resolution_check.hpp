@@ -7,6 +7,7 @@
 
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/service_level.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
 #include "speedmatrix/measure/detail/request_speed.hpp"
 
@@ -84,17 +85,18 @@ inline double scale_error(const load_log& log, const decode_cell& cell, double e
 }
 
 inline std::optional<finding> check_resolution(const cell_evidence& evidence, const decode_cell& cell) {
-  if (has_warning(cell, "buffered")) return std::nullopt;
+  if (has_warning(cell, warning_code::buffered)) return std::nullopt;
   const load_log& log = evidence.log;
   const token_scale scale(log);
   const double event_tokens = usual_event_tokens(log, scale);
   const double in_time =
       std::max(edge_error(log, scale, cell, event_tokens), pause_error(log, scale, cell, event_tokens));
-  const double in_size = has_warning(cell, "estimated_tokens") ? scale_error(log, cell, event_tokens) : 0;
+  const double in_size = has_warning(cell, warning_code::estimated_tokens) ? scale_error(log, cell, event_tokens) : 0;
   if (in_time <= 0.03 && in_time + in_size <= 0.1) return std::nullopt;
-  finding coarse{"few_events", "Tokens came in few, large events, so the speeds may be off by up to " +
-                                   percent_text(std::ceil((in_time + in_size) * 100) / 100) +
-                                   ". Use a longer duration and longer replies, or have the server stream more often."};
+  finding coarse{warning_code::few_events,
+                 "Tokens came in few, large events, so the speeds may be off by up to " +
+                     percent_text(std::ceil((in_time + in_size) * 100) / 100) +
+                     ". Use a longer duration and longer replies, or have the server stream more often."};
   if (in_time <= 0.15) return coarse;
   coarse.message += " They are too few for a per-request speed.";
   coarse.drop_figures = [](decode_cell& rough) {

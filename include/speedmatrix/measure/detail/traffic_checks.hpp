@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/evidence.hpp"
 #include "speedmatrix/measure/detail/load_rules.hpp"
 
@@ -21,9 +22,10 @@ inline std::optional<finding> check_skipped_requests(const cell_evidence& eviden
            log.texts[request.error] != no_prompt_reason;
   });
   if (too_long * 10 <= std::ssize(log.requests)) return std::nullopt;
-  return finding{"skipped_requests", grouped(too_long) + " of " + counted(log.requests.size(), "request") +
-                                         " were too long for the model, so these figures are of a lighter load than "
-                                         "the recorded one. Serve the model with a longer context."};
+  return finding{warning_code::skipped_requests,
+                 grouped(too_long) + " of " + counted(log.requests.size(), "request") +
+                     " were too long for the model, so these figures are of a lighter load than "
+                     "the recorded one. Serve the model with a longer context."};
 }
 
 inline std::optional<finding> check_empty_replies(const cell_evidence& evidence, const decode_cell& cell) {
@@ -37,9 +39,10 @@ inline std::optional<finding> check_empty_replies(const cell_evidence& evidence,
     empty += tally.answer_events() == 0 || !tally.text_bytes() ? 1U : 0U;
   }
   if (empty * 2 <= finished) return std::nullopt;
-  return finding{"empty_replies", grouped(empty) + " of " + grouped(finished) +
-                                      " replies were only reasoning or tool calls, which are not sent back, so the "
-                                      "histories are short. Raise --max-tokens, or turn reasoning off."};
+  return finding{warning_code::empty_replies,
+                 grouped(empty) + " of " + grouped(finished) +
+                     " replies were only reasoning or tool calls, which are not sent back, so the "
+                     "histories are short. Raise --max-tokens, or turn reasoning off."};
 }
 
 }  // namespace speedmatrix::detail

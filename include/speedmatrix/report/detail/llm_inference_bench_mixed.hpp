@@ -9,6 +9,7 @@
 
 #include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/report/detail/result_fields.hpp"
 
 // llm-inference-bench's `mixed_prefill` (0.7.9), to and from cells of interference. There, what is not measured is
@@ -155,7 +156,7 @@ inline decode_cell mixed_cell_from_bench(const bench_mixed_row& row, const bench
                                                         : bench_ratio(row.bg_during_vs_before, 1);
   if (!row.background.token_source.empty() && row.background.token_source != "usage")
     cell.warnings.push_back(
-        {"estimated_tokens", "llm-inference-bench counted events, and an event can hold several tokens"});
+        {warning_code::estimated_tokens, "llm-inference-bench counted events, and an event can hold several tokens"});
   return cell;
 }
 
@@ -216,7 +217,7 @@ inline bench_mixed_row mixed_cell_as_bench(const decode_cell& cell, int max_toke
   row.background.token_source = "usage";
   for (const warning& doubt : cell.warnings) {
     row.warnings.push_back(doubt.message);
-    if (doubt.code == "estimated_tokens") row.background.token_source = "chunks";
+    if (doubt.code == warning_code::estimated_tokens) row.background.token_source = "chunks";
   }
   return row;
 }

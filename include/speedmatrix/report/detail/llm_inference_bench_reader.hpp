@@ -19,6 +19,7 @@
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/json/detail/value.hpp"
 #include "speedmatrix/report/detail/llm_inference_bench_fields.hpp"
 #include "speedmatrix/report/detail/record_json.hpp"
@@ -57,19 +58,22 @@ inline std::optional<std::pair<cell_status, std::string>> bench_fault(const benc
 inline std::vector<warning> bench_warnings(const bench_cell& row, bool sustained) {
   std::vector<warning> found;
   if (row.aggregate_source == "openai_stream_chunks_fallback") {
-    found.push_back({"estimated_tokens", "llm-inference-bench counted events, and an event can hold several tokens"});
+    found.push_back(
+        {warning_code::estimated_tokens, "llm-inference-bench counted events, and an event can hold several tokens"});
   }
   if (row.aggregate_source == "prometheus_fallback") {
-    found.push_back({"estimated_tokens",
+    found.push_back({warning_code::estimated_tokens,
                      "llm-inference-bench saw no token in the window, and took the server's own rate, which counts "
                      "every client; measure this cell again"});
   }
   const double decoding = row.output_tps_per_user_p50 > 0 ? row.aggregate_tps / row.output_tps_per_user_p50 : 0;
   if (row.underfilled || row.capacity_limited || row.warmup_timed_out) {
-    found.push_back({"under_filled", "llm-inference-bench saw streams wait, or could not get all of them running"});
+    found.push_back(
+        {warning_code::under_filled, "llm-inference-bench saw streams wait, or could not get all of them running"});
   } else if (sustained && row.concurrency > 1 && decoding > 0 && decoding < 0.6 * row.concurrency) {
-    found.push_back({"under_filled", "the total is what " + format_figure(decoding) + " of its " +
-                                         grouped(row.concurrency) + " streams give at the per-request speed"});
+    found.push_back({warning_code::under_filled, "the total is what " + format_figure(decoding) + " of its " +
+                                                     grouped(row.concurrency) +
+                                                     " streams give at the per-request speed"});
   }
   return found;
 }

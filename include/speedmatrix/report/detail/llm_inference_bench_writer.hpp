@@ -10,7 +10,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "speedmatrix/core/detail/service_level.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/report/detail/llm_inference_bench_fields.hpp"
 #include "speedmatrix/report/detail/record_json.hpp"
 
@@ -39,10 +41,6 @@ inline nlohmann::ordered_json& last_member(nlohmann::ordered_json& object, std::
   return members.back().second;
 }
 
-inline bool has_warning_code(const decode_cell& cell, std::string_view code) {
-  return std::any_of(cell.warnings.begin(), cell.warnings.end(), [code](auto& doubt) { return doubt.code == code; });
-}
-
 inline bench_cell cell_as_bench(const decode_cell& cell, std::string_view mode) {
   bench_cell row{.concurrency = cell.concurrency, .context_tokens = cell.context, .benchmark_mode = std::string(mode)};
   if (cell.status != cell_status::valid) {
@@ -55,7 +53,7 @@ inline bench_cell cell_as_bench(const decode_cell& cell, std::string_view mode) 
   row.measurement_seconds = cell.measured_seconds.value_or(0);
   row.client_output_tokens = cell.output_tokens.value_or(0);
   row.aggregate_source =
-      has_warning_code(cell, "estimated_tokens") ? "openai_stream_chunks_fallback" : "openai_continuous_usage";
+      has_warning(cell, warning_code::estimated_tokens) ? "openai_stream_chunks_fallback" : "openai_continuous_usage";
   row.aggregate_tps = cell.total_tokens_per_second.value_or(0);
   row.per_request_avg_tps = row.aggregate_tps / std::max(cell.concurrency, 1);
   row.ttft_p50 = bench_seconds(cell.ttft_ms);
@@ -75,7 +73,7 @@ inline bench_cell cell_as_bench(const decode_cell& cell, std::string_view mode) 
   row.server_spec_accept_rate = cell.speculative_accept_rate.value_or(0);
   row.server_spec_accept_length = cell.speculative_accept_length.value_or(0);
   row.avg_running_reqs = cell.average_active_requests.value_or(0);
-  row.underfilled = has_warning_code(cell, "under_filled");
+  row.underfilled = has_warning(cell, warning_code::under_filled);
   return row;
 }
 

@@ -9,6 +9,7 @@
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/service_level.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/report/detail/page.hpp"
 #include "speedmatrix/report/detail/row_labels.hpp"
 #include "speedmatrix/report/matrix_table.hpp"
@@ -52,8 +53,8 @@ inline std::optional<load_bound> server_bound(const sweep_result& measured, std:
 inline std::string cause_of_miss(const decode_cell& cell, const service_target& target) {
   if (cell.status == cell_status::over_capacity) return "KV capacity";
   if (!is_valid_row(cell) || meets_target(cell, target)) return {};
-  if (has_warning(cell, "falling_behind")) return "a growing queue";
-  if (has_warning(cell, "starved_stream")) return "unanswered requests";
+  if (has_warning(cell, warning_code::falling_behind)) return "a growing queue";
+  if (has_warning(cell, warning_code::starved_stream)) return "unanswered requests";
   return cell.slo_share ? "the target" : "";
 }
 
@@ -75,7 +76,7 @@ inline carried_load load_carried(const sweep_result& measured, const std::vector
     }
     if (meets_target(*cell, target)) {
       found = {.best = cell, .kind = found.kind};
-    } else if (has_warning(*cell, "not_steady")) {
+    } else if (has_warning(*cell, warning_code::not_steady)) {
       found.unsteady = true;
     }
   }

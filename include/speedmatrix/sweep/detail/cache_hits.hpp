@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/cached_tokens.hpp"
 #include "speedmatrix/sweep/detail/endpoint.hpp"
 #include "speedmatrix/sweep/detail/prompt_store.hpp"
@@ -110,10 +111,10 @@ class cache_hits {
     if (hit >= 0.8 * ideal.hit) return;
     // Nobody asks a matrix's short rows about the cache, and nothing could be done about them.
     if (!prompts_.has_own_prompts() && hit >= 0.8 * (ideal.hit - ideal.in_blocks)) return;
-    cell.warnings.push_back({"cache_misses", "The server's cache hit " + percent_text(*cell.cache_hit_share) +
-                                                 " of the prompt tokens, where an unbounded one would have hit " +
-                                                 percent_text(ideal.hit / ideal.tokens) + ". " +
-                                                 cause(ideal, ideal.hit - hit)});
+    cell.warnings.push_back({warning_code::cache_misses,
+                             "The server's cache hit " + percent_text(*cell.cache_hit_share) +
+                                 " of the prompt tokens, where an unbounded one would have hit " +
+                                 percent_text(ideal.hit / ideal.tokens) + ". " + cause(ideal, ideal.hit - hit)});
   }
 
   std::string cause(const sums& ideal, double missed) const {

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/checks.hpp"
 #include "speedmatrix/measure/detail/replica_checks.hpp"
 #include "speedmatrix/sweep/detail/cache_hits.hpp"
@@ -153,9 +154,9 @@ class cell_measurement {
     const std::int64_t whole = row_.point.prompt_tokens.value_or(0);
     if (!conversations_.empty() || row_.wrong_length || cell.prompt_tokens.value_or(whole) >= whole - whole / 50 - 16)
       return;
-    cell.warnings.push_back({"prompt_length", "The server counted " + counted(*cell.prompt_tokens, "token") +
-                                                  " of a prompt of " + grouped(whole) +
-                                                  ", so it cuts prompts under load. Lower --max-tokens."});
+    cell.warnings.push_back({warning_code::prompt_length,
+                             "The server counted " + counted(*cell.prompt_tokens, "token") + " of a prompt of " +
+                                 grouped(whole) + ", so it cuts prompts under load. Lower --max-tokens."});
   }
 
   decode_cell judge_with_conversations(cell_evidence& evidence, decode_cell planned) {

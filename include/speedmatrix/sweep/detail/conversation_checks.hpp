@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/load_log.hpp"
 #include "speedmatrix/measure/detail/statistics.hpp"
 #include "speedmatrix/sweep/detail/conversation_list.hpp"
@@ -36,9 +37,9 @@ class conversation_checks {
   std::vector<warning> doubts(std::int64_t context, bool may_cache) const {
     std::vector<warning> found;
     if (const std::string reuse = may_cache ? reuse_text() : ""; !reuse.empty())
-      found.push_back({"reused_prompts", reuse});
+      found.push_back({warning_code::reused_prompts, reuse});
     const std::string length = cut_turns().empty() ? length_text(context) : cut_text();
-    if (!length.empty()) found.push_back({"prompt_length", length});
+    if (!length.empty()) found.push_back({warning_code::prompt_length, length});
     return found;
   }
 

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/latency_accumulator.hpp"
 #include "speedmatrix/sweep/detail/progress.hpp"
 #include "speedmatrix/sweep/detail/prompt_sizer.hpp"
@@ -188,15 +189,16 @@ class prefill_measurement {
       point.tokens_per_second = static_cast<double>(prefilled) / to_seconds(ttft);
     if (hides_reasoning_ && requests_.back().max_tokens > 1) {
       point.warnings.push_back(
-          {"hidden_reasoning",
+          {warning_code::hidden_reasoning,
            "The server needed room for more than one token, and TTFT includes the "
            "reasoning that it did not stream, so prefill is faster than this. Turn reasoning off."});
     }
     if (!count) {
-      point.warnings.push_back({"estimated_tokens", "The server did not count the prompt, so its length is a guess."});
-    } else if (context_ > 0 && std::abs(*count - context_) > context_tolerance(context_)) {
       point.warnings.push_back(
-          {"prompt_length", "The prompt had " + counted(*count, "token") + ", not " + grouped(context_) + '.'});
+          {warning_code::estimated_tokens, "The server did not count the prompt, so its length is a guess."});
+    } else if (context_ > 0 && std::abs(*count - context_) > context_tolerance(context_)) {
+      point.warnings.push_back({warning_code::prompt_length,
+                                "The prompt had " + counted(*count, "token") + ", not " + grouped(context_) + '.'});
       if (source_.conversations().empty()) row_.wrong_length = point.warnings.back();
     }
   }

@@ -9,6 +9,7 @@
 
 #include "speedmatrix/core/detail/rounds.hpp"
 #include "speedmatrix/core/detail/service_level.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/request_results.hpp"
 #include "speedmatrix/sweep/detail/cache_verdict.hpp"
 #include "speedmatrix/sweep/detail/cell_measurement.hpp"
@@ -143,7 +144,7 @@ class row_run {
     if (cell.status == cell_status::valid) add_gpu_usage(cell, log.window);
     with_.cached.update(cell, measurement.history(), with_.server, with_.record);
 
-    const bool buffered = has_warning(cell, "buffered");
+    const bool buffered = has_warning(cell, warning_code::buffered);
     const std::optional<int> round = round_after(with_.record.row_of(planned));
     for_each_result(log, [&](request_result& request) {
       request.round = round;
@@ -157,7 +158,7 @@ class row_run {
   /// for, and a resumed run must measure it again.
   task<> fail_if_a_replica_is_lost(decode_cell& cell, const decode_cell& planned, const load_log& log) {
     const bool is_valid = cell.status == cell_status::valid;
-    if (cell.pending || (is_valid && !has_warning(cell, "replica_errors"))) co_return;
+    if (cell.pending || (is_valid && !has_warning(cell, warning_code::replica_errors))) co_return;
     co_await look_for_loss(with_.server, with_.record);
     const bool fell_after_the_window = is_valid && log.errors.failed == 0 && cell.failed_requests > 0;
     if (!with_.server.lost_because || fell_after_the_window) co_return;

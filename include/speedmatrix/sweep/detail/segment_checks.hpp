@@ -10,6 +10,7 @@
 #include <string>
 
 #include "speedmatrix/core/detail/number_text.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/sweep/detail/ideal_cache.hpp"
 #include "speedmatrix/sweep/detail/segment_text.hpp"
 
@@ -52,9 +53,9 @@ inline std::optional<warning> check_prompt_lengths(const load_log& log, const st
   } else if (from_own_text) {
     cause = "The text of --prompts varies in its tokens a byte. Leave it out for exact lengths.";
   }
-  return warning{"prompt_length", grouped(misses) + " of " + counted(counts, "prompt") +
-                                      " missed the planned length by over 2% and 16 tokens: one had " + grouped(found) +
-                                      " in place of " + grouped(planned) + ". " + cause};
+  return warning{warning_code::prompt_length, grouped(misses) + " of " + counted(counts, "prompt") +
+                                                  " missed the planned length by over 2% and 16 tokens: one had " +
+                                                  grouped(found) + " in place of " + grouped(planned) + ". " + cause};
 }
 
 }  // namespace speedmatrix::detail

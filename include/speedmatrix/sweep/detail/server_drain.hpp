@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/sweep/detail/probes.hpp"
 #include "speedmatrix/sweep/detail/progress.hpp"
 #include "speedmatrix/sweep/detail/prompt_source.hpp"
@@ -55,11 +56,12 @@ class server_drain {
   /// For a prefill point or a cell that was measured after the last wait.
   template <class Row>
   void warn_of_leftovers(Row& row) const {
-    const bool is_known = std::ranges::count(row.warnings, "other_traffic", &warning::code) > 0;
+    const bool is_known = std::ranges::count(row.warnings, warning_code::other_traffic, &warning::code) > 0;
     if (row.status != cell_status::valid || leftover_.empty() || is_known) return;
-    row.warnings.push_back({"other_traffic", server_.facts.label + "When this row began, " + leftover_ +
-                                                 ". It may have been running requests that we had cancelled. Lower "
-                                                 "--max-tokens, or use --request-count, which cancels none."});
+    row.warnings.push_back(
+        {warning_code::other_traffic, server_.facts.label + "When this row began, " + leftover_ +
+                                          ". It may have been running requests that we had cancelled. Lower "
+                                          "--max-tokens, or use --request-count, which cancels none."});
   }
 
  private:
