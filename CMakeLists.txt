@@ -27,7 +27,10 @@ add_library(speedmatrix::speedmatrix ALIAS speedmatrix_speedmatrix)
 set_target_properties(speedmatrix_speedmatrix PROPERTIES EXPORT_NAME speedmatrix)
 target_link_libraries(speedmatrix_speedmatrix INTERFACE speedmatrix_core $<BUILD_INTERFACE:speedmatrix::dependencies>)
 
-# A parent project gets the two targets and nothing else.
+include(cmake/speedmatrixCompiled.cmake)
+speedmatrix_add_compiled("${PROJECT_SOURCE_DIR}/include")
+
+# A parent project gets these targets and nothing else.
 if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()

@@ -11,7 +11,7 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 # shellcheck source=cmake/prepare.sh
 source "$root/cmake/prepare.sh"
 
-all_parts=(bulk paced ttft workers memory start-up records traffic micro)
+all_parts=(bulk paced ttft workers memory start-up records traffic compile micro)
 parts=() quick=
 if [[ ${1-} != --peers && ${1-} != --against ]]; then
   for word in "$@"; do

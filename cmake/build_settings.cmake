@@ -16,6 +16,10 @@ target_compile_options(speedmatrix_build_settings INTERFACE -Wall -Wextra -Wpeda
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   target_compile_options(speedmatrix_build_settings INTERFACE -Wno-restrict)
 endif()
+# Asio 1.22 looks for Clang's coroutines in a header that is gone.
+target_compile_definitions(speedmatrix_build_settings INTERFACE $<$<CXX_COMPILER_ID:Clang>:ASIO_HAS_CO_AWAIT>)
+target_link_libraries(speedmatrix_compiled PRIVATE speedmatrix_build_settings)
+set_target_properties(speedmatrix_compiled PROPERTIES CXX_STANDARD 20 CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
 
 # -O3 builds slower and runs no faster here.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")

@@ -8,7 +8,7 @@ install(FILES LICENSE README.md TYPE DOC)
 install(TARGETS speedmatrix_core speedmatrix_speedmatrix EXPORT speedmatrixTargets)
 install(EXPORT speedmatrixTargets NAMESPACE speedmatrix:: DESTINATION ${package_folder})
 install(FILES cmake/speedmatrixConfig.cmake cmake/speedmatrixDependencies.cmake cmake/speedmatrixFetch.cmake
-              ${PROJECT_BINARY_DIR}/speedmatrixConfigVersion.cmake
+              cmake/speedmatrixCompiled.cmake ${PROJECT_BINARY_DIR}/speedmatrixConfigVersion.cmake
         DESTINATION ${package_folder})
 include(cmake/pkg_config.cmake)
 

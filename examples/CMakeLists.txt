@@ -19,13 +19,8 @@ set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/published.cpp PROPERTIES
 file(GLOB frontend_sources CONFIGURE_DEPENDS frontend/*/*.cpp)
 add_library(speedmatrix_frontend STATIC ${frontend_sources} ${CMAKE_CURRENT_BINARY_DIR}/published.cpp)
 target_include_directories(speedmatrix_frontend PUBLIC .)
-target_link_libraries(speedmatrix_frontend PUBLIC speedmatrix_build_settings PRIVATE CLI11::CLI11)
-
-# Two translation units of about equal weight, so that the heavy headers are compiled once and two cores finish together.
-set_target_properties(speedmatrix_frontend PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-set_source_files_properties(${frontend_sources} PROPERTIES UNITY_GROUP commands)
-list(FILTER frontend_sources INCLUDE REGEX "/(sweep_driver|live_runner|simulated_runner|simulate_command)\\.cpp$")
-set_source_files_properties(${frontend_sources} PROPERTIES UNITY_GROUP measuring)
+target_link_libraries(speedmatrix_frontend PUBLIC speedmatrix_build_settings speedmatrix::compiled PRIVATE CLI11::CLI11)
+set_target_properties(speedmatrix_frontend PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0) # Headers are read once.
 
 add_executable(speedmatrix_cli speedmatrix.cpp)
 set_target_properties(speedmatrix_cli PROPERTIES OUTPUT_NAME speedmatrix)
@@ -45,5 +40,8 @@ if(SPEEDMATRIX_TESTS)
     add_executable(example_${name} ${source})
     target_link_libraries(example_${name} PRIVATE speedmatrix_build_settings)
     target_compile_options(example_${name} PRIVATE -O0) # They are read, not timed.
+  endforeach()
+  foreach(name sse_client composed_sweep custom_workload)
+    target_link_libraries(example_${name} PRIVATE speedmatrix::compiled)
   endforeach()
 endif()

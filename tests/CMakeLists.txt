@@ -7,7 +7,7 @@ include(GoogleTest)
 set(SPEEDMATRIX_TEST_FILES "." CACHE STRING "Build only the test files that match this regular expression")
 
 # One program a folder, as one translation unit: parsing GoogleTest, Asio and JSON once is most of the saving.
-# The folders that run whole sweeps share a program, because compiling a sweep is most of the rest.
+# The folders that run whole sweeps share a program, because their fixtures are most of the rest.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(FILTER test_files INCLUDE REGEX "${SPEEDMATRIX_TEST_FILES}")
 foreach(file IN LISTS test_files)
@@ -18,6 +18,9 @@ foreach(file IN LISTS test_files)
     set_target_properties(${folder}_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     target_include_directories(${folder}_tests PRIVATE . ${PROJECT_SOURCE_DIR}/benchmarks ${PROJECT_SOURCE_DIR}/examples)
     target_link_libraries(${folder}_tests PRIVATE speedmatrix_build_settings GTest::gmock_main)
+    if(folder MATCHES "^(sweep|report|input|net)$")
+      target_link_libraries(${folder}_tests PRIVATE speedmatrix::compiled)
+    endif()
     target_compile_definitions(${folder}_tests PRIVATE SPEEDMATRIX_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                        SPEEDMATRIX_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
     target_compile_options(${folder}_tests PRIVATE -O0) # Optimising a test takes longer than running it.

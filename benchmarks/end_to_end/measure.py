@@ -10,6 +10,7 @@ from pathlib import Path
 from peers.compiled import installed_peers
 
 from . import rig
+from .compile_cost import measure_compiling
 from .footprint import print_memory, print_start_up
 from .records import print_records
 from .speed import measure_bulk, measure_paced
@@ -25,6 +26,7 @@ ALONE: dict[str, Callable[[Path, bool], Sequence[Target] | None]] = {
     "start-up": print_start_up,
     "records": print_records,
     "traffic": print_traffic,
+    "compile": measure_compiling,
 }
 
 

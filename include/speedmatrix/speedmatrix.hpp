@@ -2,6 +2,7 @@
 
 // Every public header. Each also stands alone, and including only those that you use compiles faster.
 
+#include "speedmatrix/async/sweep.hpp"
 #include "speedmatrix/core/cell.hpp"
 #include "speedmatrix/core/distribution.hpp"
 #include "speedmatrix/core/event_loop.hpp"

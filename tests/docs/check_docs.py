@@ -35,7 +35,7 @@ def translation_units(pages: list[Path]) -> list[str]:
 
 def compile_program(source: str) -> str:
     command = ["g++", "-std=c++20", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", f"-I{ROOT / 'include'}"]
-    command += ["-isystem", "/usr/share/include/llhttp", "-xc++", "-"]
+    command += ["-isystem", "/usr/share/include/llhttp", "-DSPEEDMATRIX_SEPARATE_COMPILATION", "-xc++", "-"]
     done = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
     return f"a program does not compile\n{done.stderr[:4000]}" if done.returncode else ""
 

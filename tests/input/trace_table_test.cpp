@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/input/detail/trace_builder.hpp"
 #include "support/trace_text.hpp"
 
 namespace speedmatrix::trace_table_test {

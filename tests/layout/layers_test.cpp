@@ -27,6 +27,7 @@ const std::map<std::string, names> layers{
     {"net", {"core", "protocol", "asio", "openssl", "posix"}},
     {"sweep", {"core", "measure", "json", "protocol", "engines"}},
     {"sim", {"core", "measure", "json", "protocol", "net", "asio"}},
+    {"async", {"core", "net", "sweep"}},
 };
 
 std::vector<std::string> includes_of(const fs::path& header) {
@@ -68,9 +69,15 @@ names reached_from(const std::string& header) {
 std::vector<fs::path> layer_headers() {
   std::vector<fs::path> found;
   for (const auto& entry : fs::recursive_directory_iterator(headers)) {
-    if (entry.is_regular_file() && entry.path().parent_path() != headers) found.push_back(fs::relative(entry, headers));
+    const bool is_in_a_layer = entry.path().parent_path() != headers && entry.path().parent_path() != headers / "impl";
+    if (entry.is_regular_file() && is_in_a_layer) found.push_back(fs::relative(entry, headers));
   }
   return found;
+}
+
+/// The public header that declares what a file in an `impl` folder defines.
+std::string header_of(const fs::path& definitions) {
+  return "speedmatrix/" + (*definitions.begin() / definitions.stem()).string() + ".hpp";
 }
 
 using include_graph = std::map<std::string, std::vector<std::string>>;
@@ -97,8 +104,10 @@ TEST(Layers, ACircleIsFoundAndNamed) {
 
 TEST(Layers, NoHeadersIncludeEachOtherInACircle) {
   include_graph graph;
-  for (const fs::path& header : layer_headers())
-    graph["speedmatrix/" + header.string()] = includes_of(headers / header);
+  for (const fs::path& header : layer_headers()) {
+    std::vector<std::string>& included = graph["speedmatrix/" + header.string()] = includes_of(headers / header);
+    if (header.extension() == ".ipp") std::erase(included, header_of(header));  // The two include each other.
+  }
   EXPECT_THAT(circle_in(graph), testing::IsEmpty());
 }
 
@@ -138,9 +147,39 @@ TEST(Layers, PagesAndComparisonsNeedNoJson) {
 TEST(Layers, OneHeaderIncludesEveryPublicOne) {
   std::vector<std::string> public_headers;
   for (const fs::path& header : layer_headers()) {
-    if (header.parent_path().filename() != "detail") public_headers.push_back("speedmatrix/" + header.string());
+    if (header.parent_path() == *header.begin()) public_headers.push_back("speedmatrix/" + header.string());
   }
   EXPECT_THAT(includes_of(headers / "speedmatrix.hpp"), testing::UnorderedElementsAreArray(public_headers));
+}
+
+/// Follows each header's first include of ours, which is read before any of its own code.
+TEST(Layers, EachPublicHeaderChecksTheStandardFirst) {
+  for (const std::string& header : includes_of(headers / "speedmatrix.hpp")) {
+    std::string first = header;
+    for (;;) {
+      const std::vector<std::string> included = includes_of(headers.parent_path() / first);
+      const auto ours =
+          std::ranges::find_if(included, [](const auto& name) { return name.starts_with("speedmatrix/"); });
+      if (ours == included.end()) break;
+      first = *ours;
+    }
+    EXPECT_EQ(first, "speedmatrix/core/detail/config.hpp") << header;
+  }
+}
+
+TEST(Layers, EachDefinitionIsInItsHeaderAndInOneSeparateSource) {
+  std::vector<std::string> definitions;
+  for (const fs::path& file : layer_headers()) {
+    if (file.extension() != ".ipp") continue;
+    definitions.push_back("speedmatrix/" + file.string());
+    EXPECT_THAT(includes_of(headers.parent_path() / header_of(file)), testing::Contains(definitions.back()));
+  }
+  std::vector<std::string> compiled;
+  for (const auto& source : fs::directory_iterator(headers / "impl")) {
+    for (const std::string& included : includes_of(source)) compiled.push_back(included);
+  }
+  ASSERT_FALSE(compiled.empty());
+  EXPECT_THAT(compiled, testing::UnorderedElementsAreArray(definitions));
 }
 
 }  // namespace speedmatrix::layers_test

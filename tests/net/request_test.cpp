@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "speedmatrix/core/version.hpp"
 #include "support/socket_client.hpp"
 #include "support/socket_server.hpp"
 

@@ -5,11 +5,9 @@
 
 #include <asio/bind_cancellation_slot.hpp>
 #include <asio/bind_executor.hpp>
-#include <asio/co_spawn.hpp>
 #include <asio/detached.hpp>
 #include <asio/strand.hpp>
 #include <asio/thread_pool.hpp>
-#include <asio/use_awaitable.hpp>
 #include <asio/use_future.hpp>
 
 #include <future>
@@ -123,23 +121,6 @@ TEST(sse_client, completes_on_the_handlers_executor) {
   other.join();
   EXPECT_TRUE(on_other);
 }
-
-#if defined(ASIO_HAS_CO_AWAIT)
-asio::awaitable<void> read_status(sse_client& client, int& status) {
-  auto reply = client.async_stream({}, nullptr, asio::use_awaitable);
-  status = (co_await std::move(reply))->status;
-}
-
-TEST(sse_client, works_in_a_coroutine) {
-  const socket_server server(two_events);
-  asio::io_context io;
-  sse_client client(io.get_executor(), {.url = server.url()});
-  int status = 0;
-  asio::co_spawn(io, read_status(client, status), asio::detached);
-  io.run();
-  EXPECT_EQ(status, 200);
-}
-#endif
 
 /// A stream that sends two events in one write and then waits for the client to close.
 struct sse_client_stopping : testing::Test {

@@ -18,6 +18,7 @@
 #include "support/socket_client.hpp"
 #include "support/socket_server.hpp"
 #if defined(SPEEDMATRIX_WITH_OPENSSL)
+#include "speedmatrix/net/detail/thread_meter.hpp"
 #include "support/tls_server.hpp"
 #endif
 

@@ -8,6 +8,8 @@
 #include <gtest/gtest.h>
 
 #include "report/sample_results.hpp"
+#include "speedmatrix/report/detail/row_labels.hpp"
+#include "speedmatrix/report/detail/summary_format.hpp"
 
 namespace speedmatrix::answer_first_test {
 

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
 
 #include <cmath>
 #include <optional>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "report/sample_results.hpp"
+#include "speedmatrix/report/detail/comparison_page.hpp"
 #include "speedmatrix/report/run_comparison.hpp"
 
 namespace speedmatrix::gate_test {

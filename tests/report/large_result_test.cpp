@@ -6,6 +6,8 @@
 #include <gtest/gtest.h>
 
 #include "report/sample_results.hpp"
+#include "speedmatrix/json/detail/read.hpp"
+#include "speedmatrix/report/detail/result_text.hpp"
 
 namespace speedmatrix::large_result_test {
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "report/sample_results.hpp"
+#include "speedmatrix/report/detail/llm_inference_bench_writer.hpp"
 
 namespace speedmatrix::llm_inference_bench_mixed_test {
 

@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "report/sample_results.hpp"
+#include "speedmatrix/report/detail/display_width.hpp"
 
 namespace speedmatrix::published_pages_test {
 

@@ -1,4 +1,5 @@
 #include "speedmatrix/report/request_file.hpp"
+#include "speedmatrix/report/detail/request_lines.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,5 @@
 #include "speedmatrix/report/result_file.hpp"
+#include "speedmatrix/report/detail/record_json.hpp"
 
 #include <chrono>
 #include <cstddef>
@@ -8,6 +9,7 @@
 #include <gtest/gtest.h>
 
 #include "report/sample_results.hpp"
+#include "speedmatrix/report/detail/result_text.hpp"
 
 namespace speedmatrix::result_file_test {
 

@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "report/sample_results.hpp"
+#include "speedmatrix/report/detail/traffic_charts.hpp"
 
 namespace speedmatrix::traffic_page_test {
 

@@ -9,6 +9,7 @@
 
 #include "sim/recorded_reply.hpp"
 #include "speedmatrix/protocol/detail/json.hpp"
+#include "speedmatrix/sim/detail/toy_tokenizer.hpp"
 #include "speedmatrix/sim/simulated_engine.hpp"
 #include "speedmatrix/sim/virtual_transport.hpp"
 

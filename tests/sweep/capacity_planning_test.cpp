@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "speedmatrix/core/detail/service_level.hpp"
 #include "speedmatrix/sim/simulated_engine.hpp"
 #include "support/mock_server.hpp"
 #include "support/warning_codes.hpp"

@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include "speedmatrix/engines/detail/vllm.hpp"
+#include "speedmatrix/measure/detail/token_tally.hpp"
+#include "speedmatrix/sweep/detail/reply_reader.hpp"
 #include "support/mock_server.hpp"
 #include "support/wire_checks.hpp"
 

@@ -7,6 +7,7 @@
 
 #include "speedmatrix/input/prompt_file.hpp"
 #include "speedmatrix/report/result_file.hpp"
+#include "speedmatrix/sweep/detail/conversation_sizer.hpp"
 #include "support/mock_server.hpp"
 #include "support/warning_codes.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "speedmatrix/engines/detail/sglang.hpp"
 #include "support/mock_server.hpp"
 #include "support/warning_codes.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "speedmatrix/engines/detail/sglang.hpp"
 #include "support/mock_server.hpp"
 #include "support/warning_codes.hpp"
 

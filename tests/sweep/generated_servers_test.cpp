@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "speedmatrix/core/detail/service_level.hpp"
+#include "speedmatrix/measure/detail/statistics.hpp"
 #include "support/generated_server.hpp"
 #include "support/warning_codes.hpp"
 

@@ -7,6 +7,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "speedmatrix/core/detail/task.hpp"
 #include "speedmatrix/report/result_file.hpp"
 #include "support/mock_server.hpp"
 #include "support/refusal.hpp"

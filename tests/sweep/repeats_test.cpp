@@ -10,6 +10,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "speedmatrix/core/detail/rounds.hpp"
+#include "speedmatrix/report/detail/request_lines.hpp"
 #include "speedmatrix/report/result_file.hpp"
 #include "support/mock_server.hpp"
 #include "support/request_collector.hpp"

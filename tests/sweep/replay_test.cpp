@@ -6,6 +6,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "speedmatrix/measure/detail/trace_description.hpp"
 #include "support/mock_server.hpp"
 #include "support/request_collector.hpp"
 #include "support/warning_codes.hpp"

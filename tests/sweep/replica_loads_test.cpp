@@ -5,6 +5,9 @@
 #include <map>
 #include <string>
 
+#include "speedmatrix/measure/detail/limit_watch.hpp"
+#include "speedmatrix/measure/detail/replica_checks.hpp"
+#include "speedmatrix/sweep/detail/row_layout.hpp"
 #include "support/replica_set.hpp"
 #include "support/request_collector.hpp"
 

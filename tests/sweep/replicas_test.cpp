@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "speedmatrix/measure/detail/replica_dealer.hpp"
+#include "speedmatrix/sweep/detail/server_gauges.hpp"
 #include "support/replica_set.hpp"
 #include "support/request_collector.hpp"
 #include "support/warning_codes.hpp"

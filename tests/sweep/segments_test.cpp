@@ -6,8 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/measure/detail/even_text.hpp"
 #include "speedmatrix/sim/profiles.hpp"
 #include "speedmatrix/sim/simulated_engine.hpp"
+#include "speedmatrix/sweep/detail/segment_text.hpp"
 #include "support/mock_server.hpp"
 #include "support/request_collector.hpp"
 #include "support/warning_codes.hpp"

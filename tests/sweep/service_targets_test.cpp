@@ -4,6 +4,7 @@
 #include <chrono>
 #include <optional>
 
+#include "speedmatrix/core/detail/service_level.hpp"
 #include "support/mock_server.hpp"
 
 namespace speedmatrix::service_targets_test {

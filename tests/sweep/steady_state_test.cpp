@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "speedmatrix/sim/simulated_engine.hpp"
+#include "speedmatrix/sweep/detail/load_search.hpp"
 #include "support/mock_server.hpp"
 #include "support/request_collector.hpp"
 #include "support/warning_codes.hpp"

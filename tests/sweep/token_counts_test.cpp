@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "speedmatrix/measure/detail/count_checks.hpp"
 #include "support/generated_server.hpp"
 #include "support/warning_codes.hpp"
 

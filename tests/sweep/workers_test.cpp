@@ -11,6 +11,7 @@
 #include <gtest/gtest.h>
 
 #include "speedmatrix/report/result_file.hpp"
+#include "speedmatrix/sweep/detail/client_watch.hpp"
 #include "support/mock_server.hpp"
 #include "support/request_collector.hpp"
 #include "support/warning_codes.hpp"

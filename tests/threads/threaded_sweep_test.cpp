@@ -17,6 +17,8 @@
 #include <gtest/gtest.h>
 
 #include "frontend/run/worker_thread.hpp"
+#include "speedmatrix/measure/detail/burst_workload.hpp"
+#include "speedmatrix/measure/detail/sustained_workload.hpp"
 #include "speedmatrix/sim/loopback_server.hpp"
 #include "speedmatrix/sim/simulated_engine.hpp"
 #include "speedmatrix/sweep/sweep.hpp"

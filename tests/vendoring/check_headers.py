@@ -24,6 +24,7 @@ PRECOMPILED = [
     "report/detail/row_labels.hpp",
     "measure/detail/load_log.hpp",
 ]
+NEED_ASIO = ["speedmatrix.hpp", "net/sse_client.hpp", "net/live_transport.hpp", "sim/loopback_server.hpp"]
 BASES = [INCLUDE / "speedmatrix" / name for name in PRECOMPILED]
 
 
@@ -47,6 +48,8 @@ def failure_of(command: list[str], source: str = "") -> str:
 @functools.cache
 def reached_from(header: Path) -> frozenset[Path]:
     included = re.findall(r'^#include "(.+)"', header.read_text(encoding="utf-8"), re.MULTILINE)
+    if header.suffix == ".ipp":  # It and its own header include each other.
+        included.remove(f"speedmatrix/{header.parts[-3]}/{header.stem}.hpp")
     return frozenset([header]).union(*(reached_from(INCLUDE / name) for name in included))
 
 
@@ -61,6 +64,27 @@ def compiles_alone(setup: Setup, header: Path, precompiled: Path) -> str:
     start = ["-include-pch", f"{precompiled}/{reached[0].name}.pch"] if reached else []
     source = f'#include "{header.relative_to(INCLUDE)}"\n'
     return failure_of(setup.command(*start, "-fsyntax-only", "-xc++", "-"), source)
+
+
+def declares_alone(setup: Setup, header: Path) -> str:
+    """With separate compilation, a header can't lean on what its definitions include."""
+    source = f'#include "{header.relative_to(INCLUDE)}"\n'
+    return failure_of(setup.command("-DSPEEDMATRIX_SEPARATE_COMPILATION", "-fsyntax-only", "-xc++", "-"), source)
+
+
+def refuses(setup: Setup, header: str, reason: str, *flags: str) -> str:
+    """The first error is the plain reason."""
+    source = f'#include "speedmatrix/{header}"\n'
+    said = failure_of(setup.command(*flags, "-Wfatal-errors", "-fsyntax-only", "-xc++", "-"), source)
+    return "" if f'#error "speedmatrix needs {reason}' in said else f"{header} does not ask for {reason}:\n{said}"
+
+
+def refuses_old_asio(setup: Setup, header: str) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "asio").mkdir()
+        Path(folder, "asio/version.hpp").write_text("#define ASIO_VERSION 101801\n", encoding="utf-8")
+        Path(folder, "asio/any_io_executor.hpp").write_text("#error reached too early\n", encoding="utf-8")
+        return refuses(setup, header, "standalone Asio 1.22", f"-I{folder}")
 
 
 def links_twice(setup: Setup) -> str:
@@ -91,6 +115,10 @@ def main() -> int:
         wait(jobs)
         jobs += [pool.submit(links_twice, setup) for setup in setups]
         jobs += [pool.submit(compiles_alone, setups[-1], header, Path(folder)) for header in headers]
+        split = [path.parents[1] / f"{path.stem}.hpp" for path in sorted(INCLUDE.rglob("*.ipp"))]
+        jobs += [pool.submit(declares_alone, setups[-1], header) for header in split]
+        jobs += [pool.submit(refuses, setups[0], header, "C++20", "-std=c++17") for header in NEED_ASIO]
+        jobs += [pool.submit(refuses_old_asio, setups[0], header) for header in NEED_ASIO]
         failures = [failure for job in jobs if (failure := job.result())]
     print(*failures, f"headers: {len(jobs) - len(failures)} passed, {len(failures)} failed", sep="\n")
     return 1 if failures else 0

@@ -23,12 +23,14 @@ tar -xf packed/speedmatrix-*.tar.gz -C unpacked --strip-components 1
 cp -r "$root/tests/vendoring/consumer" .
 cp "$root"/examples/{embedded_sweep,components/{sse_client,matrix_table}}.cpp consumer
 
+# with_cmake WAY SOURCE PROGRAM [compiled]
 with_cmake() {
-  cmake -S consumer -B "$1" -DWAY="$1" -DSOURCE="$work/$2" -DHOST="$3" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON >/dev/null
+  cmake -S consumer -B "$1" -DWAY="$1" -DSOURCE="$work/$2" -DHOST="$3" -DLIBRARY="${4-speedmatrix}" \
+    -DCMAKE_EXPORT_COMPILE_COMMANDS=ON >/dev/null
   cmake --build "$1" >"$1.log" || { cat "$1.log" && false; }
   local leaked
   leaked=$(grep '"command".*\.cpp' "$1/compile_commands.json" | grep -oE ' -[DWOf][^ ]*' |
-    grep -vx ' -DSPEEDMATRIX_WITH_OPENSSL' || true)
+    grep -vx -e ' -DSPEEDMATRIX_WITH_OPENSSL' -e "${4:+ -DSPEEDMATRIX_SEPARATE_COMPILATION}" || true)
   [[ -z $leaked ]] || { echo "$1 leaked flags: $leaked" && false; }
   "$1/table" >/dev/null
 }
@@ -49,15 +51,15 @@ with_pkg_config() {
   (cd pkg_config && PKG_CONFIG_PATH=$folder bash -c "$(sed -n 's/^\$ \(g++ .*pkg-config.*\)/\1/p' "$root/docs/vendoring.md")")
 }
 
-# A sweep is slow to compile, so the ways that differ from another only in where the files lie build the client alone.
+# A sweep is slow to compile, so one way builds it header-only, one separately, and the rest build the client alone.
 {
-  with_cmake add_subdirectory vendored embedded_sweep
+  by_hand
+  with_cmake add_subdirectory vendored sse_client
   with_cmake FetchContent vendored sse_client
   with_cmake find_package moved sse_client
 } &
 first_half=$!
-with_cmake archive unpacked embedded_sweep
-by_hand
+with_cmake archive unpacked embedded_sweep compiled
 with_pkg_config
 
 for component in fixed_duration_scheduler latency_accumulator kv_capacity repetition_detector matrix_table; do
@@ -72,13 +74,13 @@ exec 3< <(exec unpacked/bin/speedmatrix simulate --profile ministral --port 0 2>
 server=$!
 read -r url <&3
 
-for host in {FetchContent,find_package}/host pkg_config/main; do
+for host in {add_subdirectory,FetchContent,find_package}/host pkg_config/main; do
   "$host" "$url/v1/completions" '{"model": "mistral", "prompt": "Hi", "max_tokens": 2, "stream": true}' >events.txt
   grep -qF '[DONE]' events.txt
   echo "ok: $host read a stream"
 done
 
-for host in {add_subdirectory,archive}/host by_hand/main; do
+for host in archive/host by_hand/main; do
   "$host" "$url" 600 >report.txt
   [[ $(grep -cE '^Sustained decode +1K +[124] +Valid' report.txt) == 3 ]] || { cat report.txt && false; }
   echo "ok: $host measured a server"

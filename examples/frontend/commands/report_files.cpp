@@ -9,6 +9,7 @@
 #include "frontend/host/file_locks.hpp"
 #include "frontend/host/files.hpp"
 #include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/report/detail/request_lines.hpp"
 #include "speedmatrix/report/result_file.hpp"
 
 namespace speedmatrix::frontend {

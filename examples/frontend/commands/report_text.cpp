@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "frontend/published/published_results.hpp"
+#include "speedmatrix/core/detail/text.hpp"
 #include "speedmatrix/report/comparison.hpp"
 #include "speedmatrix/report/formats.hpp"
 #include "speedmatrix/report/result_file.hpp"
@@ -26,17 +27,17 @@ std::string shell_word(const std::string& path) {
 std::string result_file_text(const sweep_result& measured) { return write_result(measured); }
 
 result<void> check_report_format(const std::string& format) {
-  const auto found = detail::find_format(format, false);
+  const auto found = render_report({}, format);
   if (found) return {};
   return error{error_kind::bad_input, "--format: " + found.error().message};
 }
 
 std::string report_text(const sweep_result& measured, const std::string& format, const std::string& result_path) {
   if (detail::lower_case(format) != "summary") return render_report(measured, format).value();
-  detail::page summary = detail::sweep_summary_page(measured);
-  if (std::error_code absent; std::filesystem::is_regular_file(result_path, absent))
-    summary.full_page_command = "speedmatrix report " + shell_word(result_path) + " --output page.html";
-  return detail::page_as_summary(summary);
+  std::error_code absent;
+  const bool is_saved = std::filesystem::is_regular_file(result_path, absent);
+  return detail::render_summary(
+      measured, is_saved ? "speedmatrix report " + shell_word(result_path) + " --output page.html" : "");
 }
 
 std::string published_comparison_text(const std::string& page, const sweep_result& measured,

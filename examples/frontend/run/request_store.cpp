@@ -16,6 +16,7 @@
 #include "speedmatrix/core/detail/number_text.hpp"
 #include "speedmatrix/core/detail/rounds.hpp"
 #include "speedmatrix/core/detail/text.hpp"
+#include "speedmatrix/report/detail/request_lines.hpp"
 #include "speedmatrix/report/request_file.hpp"
 
 namespace speedmatrix::frontend {

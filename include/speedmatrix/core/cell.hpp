@@ -8,6 +8,8 @@
 #include <tuple>
 #include <vector>
 
+#include "speedmatrix/core/detail/config.hpp"
+
 // The rows of a result. Each figure names its unit, and one that was not measured is empty, never 0.
 
 namespace speedmatrix {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "speedmatrix/core/detail/config.hpp"
+
 namespace speedmatrix {
 
 enum class distribution_kind : std::uint8_t { fixed, uniform, normal, lognormal };

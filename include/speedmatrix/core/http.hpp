@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/core/detail/config.hpp"
+
 namespace speedmatrix {
 
 struct http_header {

@@ -6,6 +6,8 @@
 #include <utility>
 #include <variant>
 
+#include "speedmatrix/core/detail/config.hpp"
+
 namespace speedmatrix {
 
 enum class error_kind {

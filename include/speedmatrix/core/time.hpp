@@ -3,6 +3,8 @@
 #include <chrono>
 #include <cstdint>
 
+#include "speedmatrix/core/detail/config.hpp"
+
 namespace speedmatrix {
 
 using nanoseconds = std::chrono::nanoseconds;

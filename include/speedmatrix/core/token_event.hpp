@@ -4,6 +4,8 @@
 #include <optional>
 #include <string_view>
 
+#include "speedmatrix/core/detail/config.hpp"
+
 namespace speedmatrix {
 
 enum class finish_reason : std::uint8_t {

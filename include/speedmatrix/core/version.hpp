@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "speedmatrix/core/detail/config.hpp"
+
 namespace speedmatrix {
 
 /// The release of these headers. CMake reads the project's version from this line.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "speedmatrix/core/detail/config.hpp"
+
 /// The values of `warning::code`. Later releases may add more. The manual's method.md says when each is given.
 namespace speedmatrix::warning_code {
 

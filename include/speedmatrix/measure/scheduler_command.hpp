@@ -2,6 +2,8 @@
 
 #include <cstddef>
 
+#include "speedmatrix/core/detail/config.hpp"
+
 namespace speedmatrix {
 
 enum class scheduler_phase { starting, warming_up, measuring, finishing, done };

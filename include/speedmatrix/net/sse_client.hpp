@@ -1,22 +1,23 @@
 #pragma once
 
-#include <asio/any_io_executor.hpp>
-#include <asio/compose.hpp>
-
+#include <concepts>
 #include <functional>
 #include <memory>
-#include <string>
 #include <utility>
 
+#include "speedmatrix/core/detail/config.hpp"
 #include "speedmatrix/core/http.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/core/time.hpp"
-#include "speedmatrix/net/detail/http_client.hpp"
-#include "speedmatrix/net/detail/stream_call.hpp"
+#include "speedmatrix/net/detail/braced_request.hpp"
+#include "speedmatrix/net/detail/pending_call.hpp"
 #include "speedmatrix/net/server_options.hpp"
 #include "speedmatrix/net/time_limits.hpp"
 
 namespace speedmatrix {
+namespace detail {
+class http_client;
+}  // namespace detail
 
 /// Reads server-sent events from one server over HTTP/1.1, any number of streams at once.
 ///
@@ -31,10 +32,10 @@ class sse_client {
   /// Gets each event, with the time at which its last bytes arrived: the kernel's stamp on Linux, and elsewhere the
   /// time of the read. Events that are read together all have the time of the last.
   using event_callback = std::function<void(const sse_event&, time_point)>;
+  using sent_callback = std::function<void(time_point)>;
 
   /// Sends nothing yet. If the options are bad, each request fails with `bad_input` and the reason.
-  sse_client(executor_type executor, const server_options& options)
-      : executor_(std::move(executor)), client_(detail::http_client::create(executor_, options)) {}
+  SPEEDMATRIX_DECL sse_client(executor_type executor, const server_options& options);
   sse_client(const sse_client&) = delete;
   sse_client& operator=(const sse_client&) = delete;
   ~sse_client() { cancel(); }
@@ -50,43 +51,60 @@ class sse_client {
   /// `on_sent` gets the time at which the first byte is written to an open connection, which is where a TTFT starts. It
   /// is called again if the request is sent once more, and never if there is no connection. Either callback may be
   /// null.
-  template <class CompletionToken>
-  auto async_stream(http_request request, time_limits limits, std::function<void(time_point)> on_sent,
-                    event_callback on_event, CompletionToken&& token) {
-    if (client_) request.target = under_url_path(request.target);
-    auto call = std::make_shared<detail::stream_call>(executor_, client_, std::move(request), limits,
-                                                      std::move(on_sent), std::move(on_event));
-    return asio::async_compose<CompletionToken, void(result<http_response>)>(detail::stream_operation{std::move(call)},
-                                                                             token, executor_);
+  template <class CompletionToken, std::convertible_to<http_request> Request = http_request>
+  auto async_stream(Request request, time_limits limits, sent_callback on_sent, event_callback on_event,
+                    CompletionToken&& token) {
+    return make_call(std::move(request), limits, std::move(on_sent), std::move(on_event))
+        ->async_run(std::forward<CompletionToken>(token));
   }
 
   /// The same without the time of sending.
-  template <class CompletionToken>
-  auto async_stream(http_request request, time_limits limits, event_callback on_event, CompletionToken&& token) {
+  template <class CompletionToken, std::convertible_to<http_request> Request = http_request>
+  auto async_stream(Request request, time_limits limits, event_callback on_event, CompletionToken&& token) {
     return async_stream(std::move(request), limits, nullptr, std::move(on_event), std::forward<CompletionToken>(token));
   }
 
   /// The same without time limits either.
-  template <class CompletionToken>
-  auto async_stream(http_request request, event_callback on_event, CompletionToken&& token) {
+  template <class CompletionToken, std::convertible_to<http_request> Request = http_request>
+  auto async_stream(Request request, event_callback on_event, CompletionToken&& token) {
     return async_stream(std::move(request), {}, std::move(on_event), std::forward<CompletionToken>(token));
   }
 
-  /// Cancels every pending request. The client can still be used.
-  void cancel() {
-    if (client_) (*client_)->fail_all(detail::request_cancelled());
+  /// A request in braces comes to these three, which are safe inside a co_await expression under g++ 12. The ones above
+  /// are templates on the request only so that they lose the tie.
+  template <class CompletionToken>
+  auto async_stream(const detail::braced_request& request, time_limits limits, sent_callback on_sent,
+                    event_callback on_event, CompletionToken&& token) {
+    return async_stream(request.copy(), limits, std::move(on_sent), std::move(on_event),
+                        std::forward<CompletionToken>(token));
   }
 
- private:
-  std::string under_url_path(const std::string& target) const {
-    std::string path = (*client_)->server().path;
-    if (target.empty() || target == "/") return path.empty() ? "/" : path;
-    if (path.ends_with('/')) path.pop_back();
-    return path + (target.starts_with('/') ? "" : "/") + target;
+  template <class CompletionToken>
+  auto async_stream(const detail::braced_request& request, time_limits limits, event_callback on_event,
+                    CompletionToken&& token) {
+    return async_stream(request.copy(), limits, std::move(on_event), std::forward<CompletionToken>(token));
   }
+
+  template <class CompletionToken>
+  auto async_stream(const detail::braced_request& request, event_callback on_event, CompletionToken&& token) {
+    return async_stream(request.copy(), std::move(on_event), std::forward<CompletionToken>(token));
+  }
+
+  /// Cancels every pending request. The client can still be used.
+  SPEEDMATRIX_DECL void cancel();
+
+ private:
+  SPEEDMATRIX_DECL std::shared_ptr<detail::pending_call<http_response>> make_call(http_request request,
+                                                                                  time_limits limits,
+                                                                                  sent_callback on_sent,
+                                                                                  event_callback on_event);
 
   executor_type executor_;
   result<std::shared_ptr<detail::http_client>> client_;
 };
 
 }  // namespace speedmatrix
+
+#ifndef SPEEDMATRIX_SEPARATE_COMPILATION
+#include "speedmatrix/net/impl/sse_client.ipp"
+#endif

@@ -5,6 +5,8 @@
 #include <limits>
 #include <string>
 
+#include "speedmatrix/core/detail/config.hpp"
+
 namespace speedmatrix {
 
 /// What the simulated engine's work costs. The terms add up; docs/simulator.md has the formulas.

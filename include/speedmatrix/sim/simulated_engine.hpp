@@ -1,25 +1,17 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstdint>
-#include <stdexcept>
-#include <string>
-#include <string_view>
-#include <utility>
+#include <memory>
 
+#include "speedmatrix/core/detail/config.hpp"
 #include "speedmatrix/core/event_loop.hpp"
-#include "speedmatrix/core/result.hpp"
-#include "speedmatrix/protocol/detail/json.hpp"
-#include "speedmatrix/sim/detail/completion_request.hpp"
-#include "speedmatrix/sim/detail/completion_writer.hpp"
-#include "speedmatrix/sim/detail/engine_status.hpp"
-#include "speedmatrix/sim/detail/generations.hpp"
 #include "speedmatrix/sim/engine_profile.hpp"
 #include "speedmatrix/sim/service.hpp"
 #include "speedmatrix/sim/simulation_options.hpp"
 
 namespace speedmatrix {
+namespace detail {
+class engine_routes;
+}
 
 /// A model of a batching LLM server behind SGLang's HTTP routes. Not thread-safe.
 ///
@@ -31,116 +23,23 @@ namespace speedmatrix {
 class simulated_engine {
  public:
   /// Throws std::invalid_argument if a size, the speed or the tokens a step is out of range.
-  explicit simulated_engine(event_loop& loop, engine_profile profile = {}, simulation_options options = {})
-      : profile_(std::move(profile)), options_(std::move(options)), generations_(loop, profile_, options_) {
-    const bool sized = std::min({profile_.model_length, profile_.kv_budget, profile_.prefill_chunk,
-                                 profile_.natural_reply, std::int64_t{profile_.running_limit}}) > 0;
-    const bool moves = options_.speed > 0 && profile_.tokens_per_step >= 1 && std::isfinite(profile_.tokens_per_step);
-    if (!sized || !moves) {
-      throw std::invalid_argument("simulated_engine: sizes and speed must be positive, and tokens_per_step at least 1");
-    }
-  }
+  SPEEDMATRIX_DECL explicit simulated_engine(event_loop& loop, engine_profile profile = {},
+                                             simulation_options options = {});
+  simulated_engine(const simulated_engine&) = delete;
+  simulated_engine& operator=(const simulated_engine&) = delete;
+  SPEEDMATRIX_DECL ~simulated_engine();
 
-  http_service service() {
-    return [this](const served_request& request, const reply_handle& reply) { serve(request, reply); };
-  }
+  SPEEDMATRIX_DECL http_service service();
 
-  int running_requests() const { return generations_.load().running; }
-  int queued_requests() const { return generations_.load().queued; }
+  SPEEDMATRIX_DECL int running_requests() const;
+  SPEEDMATRIX_DECL int queued_requests() const;
 
  private:
-  using json = detail::json;
-
-  void serve(const served_request& request, const reply_handle& reply) {
-    if (!is_allowed(request)) {
-      reply->send(401, R"({"error":"Unauthorized"})");
-    } else if (request.path() == "/flush_cache") {
-      flush_cache(*reply);
-    } else if (request.method != "POST") {
-      serve_status(request, *reply);
-    } else if (const action act = action_at(request.path())) {
-      const auto body = detail::parse_json(request.body);
-      const result<void> done = body ? (this->*act)(*body, reply) : body.error();
-      if (!done) detail::send_sglang_error(*reply, 400, done.error().message);
-    } else {
-      send_not_found(*reply);
-    }
-  }
-
-  bool is_allowed(const served_request& request) const {
-    return options_.api_key.empty() || request.path() == "/health" || request.path() == "/metrics" ||
-           request.header("authorization") == "Bearer " + options_.api_key;
-  }
-
-  static void send_not_found(reply_writer& reply) { reply.send(404, R"({"detail":"Not Found"})"); }
-
-  void serve_status(const served_request& request, reply_writer& reply) const {
-    const std::string_view path = request.method == "GET" ? request.path() : "";
-    if (path == "/health") {
-      reply.send(200, "");
-    } else if (path == "/v1/models") {
-      reply.send(200, detail::dump_json(detail::simulated_model_list(profile_)));
-    } else if (path == "/model_info" || path == "/get_model_info") {
-      reply.send(200, detail::dump_json(detail::simulated_model_info(profile_)));
-    } else if (path == "/server_info" || path == "/get_server_info") {
-      reply.send(200, detail::dump_json(detail::simulated_server_info(profile_, options_.api_key)));
-    } else if (path == "/v1/loads") {
-      reply.send(200, detail::dump_json(detail::simulated_loads(profile_, generations_.load())));
-    } else if (path == "/metrics") {
-      reply.send(200, detail::simulated_metrics(profile_, generations_.load()), {{"Content-Type", "text/plain"}});
-    } else {
-      send_not_found(reply);
-    }
-  }
-
-  /// Answers a POST, or says why it is a bad request.
-  using action = result<void> (simulated_engine::*)(const json& body, const reply_handle& reply);
-
-  static action action_at(std::string_view path) {
-    if (path == "/v1/chat/completions") return &simulated_engine::complete<true>;
-    if (path == "/v1/completions") return &simulated_engine::complete<false>;
-    if (path == "/tokenize" || path == "/v1/tokenize") return &simulated_engine::tokenize;
-    if (path == "/abort_request") return &simulated_engine::abort_request;
-    return nullptr;
-  }
-
-  template <bool Chat>
-  result<void> complete(const json& body, const reply_handle& reply) {
-    const auto request = detail::read_completion_request(body, Chat, profile_);
-    if (!request) return request.error();
-    generations_.start(*request, reply);
-    return {};
-  }
-
-  result<void> tokenize(const json& body, const reply_handle& reply) {
-    const json& messages = detail::json_at(body, "messages");
-    const auto tokens =
-        messages.is_null() ? detail::tokenize_plain(detail::json_at(body, "prompt")) : detail::tokenize_chat(messages);
-    if (!tokens) return tokens.error();
-    reply->send(200, detail::simulated_token_list(profile_, *tokens));
-    return {};
-  }
-
-  /// As in SGLang, an id matches by prefix, so an empty one aborts every request.
-  result<void> abort_request(const json& body, const reply_handle& reply) {
-    const bool all = detail::is_json_true(detail::json_at(body, "abort_all"));
-    const json& rid = detail::json_at(body, "rid");
-    if (!all && !rid.is_string()) return error{error_kind::bad_input, "rid must be a text"};
-    generations_.abort(all ? "" : detail::json_string(rid));
-    reply->send(200, "");
-    return {};
-  }
-
-  void flush_cache(reply_writer& reply) {
-    const bool idle = running_requests() + queued_requests() == 0;
-    if (idle) generations_.flush_cache();
-    reply.send(idle ? 200 : 400, idle ? "Cache flushed.\n" : "Not flushed: requests are running or queued.\n",
-               {{"Content-Type", "text/plain"}});
-  }
-
-  engine_profile profile_;
-  simulation_options options_;
-  detail::generations generations_;
+  std::unique_ptr<detail::engine_routes> routes_;
 };
 
 }  // namespace speedmatrix
+
+#ifndef SPEEDMATRIX_SEPARATE_COMPILATION
+#include "speedmatrix/sim/impl/simulated_engine.ipp"
+#endif

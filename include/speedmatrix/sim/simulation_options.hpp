@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "speedmatrix/core/detail/config.hpp"
+
 namespace speedmatrix {
 
 enum class simulated_fault_kind {

@@ -1,27 +1,16 @@
 #pragma once
 
+#include "speedmatrix/core/detail/config.hpp"
 #include "speedmatrix/core/plan.hpp"
 #include "speedmatrix/core/result.hpp"
-#include "speedmatrix/sweep/detail/plan_rules.hpp"
-#include "speedmatrix/sweep/detail/presets.hpp"
-#include "speedmatrix/sweep/detail/traffic_rules.hpp"
 
 namespace speedmatrix {
 
 /// Says what is wrong with a plan, as `bad_input`. A sweep checks its plan too; this needs no server.
-inline result<void> check_plan(const plan& wanted) {
-  if (wanted.preset) {
-    detail::plan_rules rules;
-    detail::check_settings(wanted, rules);
-    return rules.verdict() ? check_plan(detail::without_preset(wanted)) : rules.verdict();
-  }
-  detail::plan_rules rules;
-  detail::check_settings(wanted, rules);
-  detail::check_loads(wanted, rules);
-  detail::check_traffic(wanted, rules);
-  detail::check_targets(wanted, rules);
-  detail::check_extra_body(wanted, rules);
-  return rules.verdict();
-}
+SPEEDMATRIX_DECL result<void> check_plan(const plan& wanted);
 
 }  // namespace speedmatrix
+
+#ifndef SPEEDMATRIX_SEPARATE_COMPILATION
+#include "speedmatrix/sweep/impl/check_plan.ipp"
+#endif

@@ -1,18 +1,14 @@
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <stdexcept>
-#include <utility>
+#include <memory>
 
-#include "speedmatrix/core/detail/task.hpp"
-#include "speedmatrix/core/detail/timer.hpp"
+#include "speedmatrix/core/detail/config.hpp"
 #include "speedmatrix/core/plan.hpp"
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
 #include "speedmatrix/core/transport.hpp"
 #include "speedmatrix/sweep/check_plan.hpp"
-#include "speedmatrix/sweep/detail/sweep_run.hpp"
 #include "speedmatrix/sweep/observer.hpp"
 #include "speedmatrix/sweep/options.hpp"
 
@@ -29,30 +25,25 @@ class sweep {
   /// is in the result's rows and `run.outcome`.
   using callback = std::function<void(result<sweep_result>)>;
 
-  sweep(transport& link, plan wanted, sweep_options options = {})
-      : link_(link), run_(link, std::move(wanted), std::move(options)), next_step_(link) {}
+  SPEEDMATRIX_DECL sweep(transport& link, plan wanted, sweep_options options = {});
+  sweep(const sweep&) = delete;
+  sweep& operator=(const sweep&) = delete;
+  SPEEDMATRIX_DECL ~sweep();
 
   /// `done` is called once, from the event loop, and may destroy the sweep. A second start throws std::logic_error.
-  void start(callback done) {
-    if (work_) throw std::logic_error("a sweep runs only once");
-    work_.emplace(run_and_report(std::move(done)));
-    next_step_.set(link_.now(), [this] { work_->start(); });
-  }
+  /// For co_await or a future, see `async_run` in async/sweep.hpp.
+  SPEEDMATRIX_DECL void start(callback done);
 
   /// Cancels our requests, and ends with what has been measured.
-  void stop() { run_.interrupt(); }
+  SPEEDMATRIX_DECL void stop();
 
  private:
-  detail::task<> run_and_report(callback done) {
-    result<sweep_result> outcome = co_await run_.run();
-    next_step_.set(link_.now(),
-                   [done = std::move(done), outcome = std::move(outcome)]() mutable { done(std::move(outcome)); });
-  }
-
-  transport& link_;
-  detail::sweep_run run_;
-  std::optional<detail::task<>> work_;
-  detail::timer next_step_;
+  struct state;
+  std::unique_ptr<state> state_;
 };
 
 }  // namespace speedmatrix
+
+#ifndef SPEEDMATRIX_SEPARATE_COMPILATION
+#include "speedmatrix/sweep/impl/sweep.ipp"
+#endif

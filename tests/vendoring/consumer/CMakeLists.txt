@@ -14,7 +14,7 @@ else()
 endif()
 
 add_executable(host ${HOST}.cpp)
-target_link_libraries(host PRIVATE speedmatrix::speedmatrix)
+target_link_libraries(host PRIVATE speedmatrix::${LIBRARY})
 add_executable(table matrix_table.cpp)
 target_link_libraries(table PRIVATE speedmatrix::core)
 

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "speedmatrix/core/detail/config.hpp"
+
 namespace speedmatrix::detail {
 
 inline constexpr char32_t replacement_character = 0xFFFD;
