@@ -16,6 +16,10 @@ target_compile_options(speedmatrix_build_settings INTERFACE -Wall -Wextra -Wpeda
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   target_compile_options(speedmatrix_build_settings INTERFACE -Wno-restrict)
 endif()
+# On aarch64, g++ notes each call that it would have compiled differently before version 10.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  target_compile_options(speedmatrix_build_settings INTERFACE -Wno-psabi)
+endif()
 # Asio 1.22 looks for Clang's coroutines in a header that is gone.
 target_compile_definitions(speedmatrix_build_settings INTERFACE $<$<CXX_COMPILER_ID:Clang>:ASIO_HAS_CO_AWAIT>)
 target_link_libraries(speedmatrix_compiled PRIVATE speedmatrix_build_settings)

@@ -27,7 +27,7 @@ class virtual_clock {
 
   void cancel(timer_id id) {
     // Extracted first, because destroying a callback may cancel other timers.
-    if (const auto due = due_.extract(id)) timers_.extract({due.mapped(), id});
+    if (const auto due = due_.extract(id)) static_cast<void>(timers_.extract({due.mapped(), id}));
   }
 
   /// Fires the next timer, unless there is none up to `limit`.
