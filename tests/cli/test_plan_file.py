@@ -40,6 +40,20 @@ class PlanFile(ProgramTest):
         self.assertEqual(self.plan_of(f"speedmatrix run {typed} --plan p.toml"), expected)
         self.assertEqual(self.plan_of(f"speedmatrix run --plan=p.toml {typed}"), expected)
 
+    def test_a_boolean_a_quoted_word_and_a_path_from_home(self) -> None:
+        self.write(PLAN + "prompt_cache = false\nlabel = 'false'\nmodel-path = '~/m'\noutput = '~/r.json'", "utf-8-sig")
+        self.environment["HOME"] = ""
+        self.assertIn("HOME is not set", self.refusal("speedmatrix run --simulate --plan p.toml"))
+        self.environment["HOME"] = str(self.tools)
+        self.call("speedmatrix run --simulate --plan p.toml")
+        saved = self.result(str(self.tools / "r.json"))
+        self.assertIs(saved["engine"]["prompt_cache"], False)
+        self.assertEqual([saved["run"]["label"], saved["engine"]["model"]], ["false", "~/m"])
+
+    def test_a_misplaced_plan_points_to_the_flag(self) -> None:
+        for words in ("p.toml", "--simulate p.TOML", "--config p.toml", "--config=p.toml"):
+            self.assertIn("after --plan", self.refusal(f"speedmatrix run {words}"))
+
     def test_each_header_reaches_the_server(self) -> None:
         server = self.serve()
         self.write(f'url = "{server.url}"\nheader = ["X-A: 1, 2", "X-B: #3"]\nheader = "X-C: 4"')
@@ -53,6 +67,10 @@ class PlanFile(ProgramTest):
             "max_tokens = 'many'": "p.toml, line 2: max_tokens: ",
             "seed = 2": "p.toml, line 2: seed: it is set twice",
             "strict = 'yes'": "p.toml, line 2: strict: it takes true or false",
+            "output = false": "p.toml, line 2: output: it takes a path in quotes;",
+            "output = none": "p.toml, line 2: output: it takes a path in quotes;",
+            "label = false": "p.toml, line 2: label: it takes a value, not false;",
+            "model = null": "p.toml, line 2: model: it takes a value, not null;",
             "api-key = ['secret', 'secret']": "p.toml, line 2: api-key: it takes one value",
             "header = 'Bearer secret'": "p.toml, line 2: header: write it as",
             "replicas = 'me:secret@127.0.0.1:1'": "it names all the servers (p.toml, line 2: replicas)",
@@ -65,7 +83,9 @@ class PlanFile(ProgramTest):
                 refusal = self.refusal("speedmatrix run --simulate --plan p.toml")
                 self.assertIn(message, refusal)
                 self.assertNotIn("secret", refusal)
-        self.assertIn("/dev/null is empty", self.refusal("speedmatrix run --simulate --plan /dev/null"))
+        for nothing in ("", "\ufeff\r\n"):
+            self.write(nothing)
+            self.assertIn("p.toml is empty", self.refusal("speedmatrix run --simulate --plan p.toml"))
         self.assertIn("larger than", self.refusal("speedmatrix run --simulate --plan /dev/zero"))
 
     def test_no_output_replaces_it(self) -> None:

@@ -68,6 +68,8 @@ std::vector<std::string> names_of(const flag& entry);
 
 inline bool needs_value(const flag& entry) { return !entry.value.empty() && !entry.value.starts_with('['); }
 
+inline bool takes_path(const flag& entry) { return entry.value == "FILE" || entry.value == "PATH"; }
+
 /// For a message: the flag's name, without a value that may be stuck to it.
 std::string unknown_name(std::string_view argument);
 

@@ -146,7 +146,7 @@ completed_command completion_of(const command& definition) {
                                                                             : ""),
                                   .choices = choices_of(entry),
                                   .repeatable = entry.rules.repeatable};
-      argument.takes_file = positional ? argument.choices.empty() : entry.value == "FILE" || entry.value == "PATH";
+      argument.takes_file = positional ? argument.choices.empty() : takes_path(entry);
       for (const std::string& name : names_of(entry)) {
         argument.name = positional ? "" : name;
         completed.arguments.push_back(argument);

@@ -30,6 +30,12 @@ error bad_statement(std::string what) { return {error_kind::bad_input, std::move
 
 error needs_quotes() { return bad_statement("is not key = value; put text in straight quotes, and JSON in '…'"); }
 
+error malformed_array() { return bad_statement("has an array that lacks a comma or straight quotes"); }
+
+error unknown_section() { return bad_statement("starts a section; a plan has none, or only [run]"); }
+
+error unclosed_array() { return bad_statement("has an array that is not closed"); }
+
 /// TOML's escapes are JSON's, plus a backslash that joins lines.
 std::optional<std::string> without_escapes(std::string_view text) {
   std::string json = "\"";
@@ -79,6 +85,17 @@ bool add_unquoted(std::string& outline, char c, bool after_blank) {
   return true;
 }
 
+/// Why `c` can't follow `outline`. `rest` is the text after it.
+error misplaced(char c, std::string_view outline, bool in_array, std::string_view rest) {
+  if (c == '{' && outline.empty()) return bad_statement("starts JSON, but a plan is TOML: key = value");
+  if (c == '{')
+    return bad_statement(R"(has an inline table; quote the flag's value, as in '{"top_k": 20}' or 'ttft=2s,tps=20')");
+  if (outline.starts_with('[')) return unknown_section();
+  if (!in_array) return needs_quotes();
+  if (c == '[') return outline.ends_with('=') ? unclosed_array() : bad_statement("has an array inside an array");
+  return rest.find(']') < rest.find('[') ? malformed_array() : unclosed_array();
+}
+
 /// Takes a line, or all the lines of an array.
 result<toml_statement> take_statement(std::string_view& rest) {
   toml_statement taken;
@@ -98,22 +115,23 @@ result<toml_statement> take_statement(std::string_view& rest) {
     rest.remove_prefix(c == '#' ? std::min(rest.find('\n'), rest.size()) : 1);
     if (c == '\n' && !in_array) break;
     const bool is_blank = detail::contains("# \t\n", {&c, 1});
-    if (!is_blank && !add_unquoted(taken.outline, c, after_blank)) return needs_quotes();
+    if ((c == '[' && in_array) || (!is_blank && !add_unquoted(taken.outline, c, after_blank)))
+      return misplaced(c, taken.outline, in_array, rest);
     if (c == '[' || c == ']') in_array = c == '[';
     after_blank = is_blank;
   }
-  if (in_array) return bad_statement("has an array that is not closed");
+  if (in_array) return unclosed_array();
   return taken;
 }
 
 result<plan_file_entry> entry_of(toml_statement statement) {
   const std::string& outline = statement.outline;
-  if (outline.starts_with('[')) return bad_statement("starts a section; a plan has none, or only [run]");
+  if (outline.starts_with('[')) return unknown_section();
   const std::size_t sign = outline.find('=');
   if (sign == 0 || sign == std::string::npos) return needs_quotes();
   // A key in base64 ends with one or two signs, and must not be shown as an unknown name.
   if (outline.find_first_not_of('=', sign) == std::string::npos) return bad_statement("has no value");
-  plan_file_entry entry{.is_array = outline[sign + 1] == '['};
+  plan_file_entry entry{.is_array = outline[sign + 1] == '[', .is_quoted = outline.ends_with(string_mark)};
   if (entry.is_array && !outline.ends_with(']')) return needs_quotes();
   if (std::ranges::count(outline, ',') >= most_array_values) return bad_statement("has more than 1,000 values");
 
@@ -130,7 +148,8 @@ result<plan_file_entry> entry_of(toml_statement statement) {
     if (value.find_first_not_of("0123456789_.") == std::string::npos) std::erase(value, '_');  // As in 4_096.
     if (value == string_mark) value = std::move(statement.strings[restored++]);
   }
-  if (restored != statement.strings.size() || (entry.values.empty() && !outline.ends_with("[]"))) return needs_quotes();
+  if (restored != statement.strings.size() || (entry.values.empty() && !outline.ends_with("[]")))
+    return entry.is_array ? malformed_array() : needs_quotes();
   return entry;
 }
 

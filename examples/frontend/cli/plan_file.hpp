@@ -14,6 +14,7 @@ struct plan_file_entry {
   std::string key{};
   std::vector<std::string> values{};  ///< One, unless it is an array.
   bool is_array{false};
+  bool is_quoted{false};  ///< Its one value is a string, so "false" is text.
 };
 
 /// Reads TOML whose values are strings, numbers, booleans and arrays of them. An error starts with the line, as in

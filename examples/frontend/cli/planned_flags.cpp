@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdlib>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -34,6 +35,26 @@ std::string spaced_words(std::string_view text) {
   return words;
 }
 
+/// Expands a leading ~, as a shell would have done for the flag.
+result<std::string> with_home(const std::string& path) {
+  if (path != "~" && !path.starts_with("~/")) return path;
+  const char* home = std::getenv("HOME");
+  if (home == nullptr || *home == '\0') return usage_error("it starts with ~, and HOME is not set");
+  return home + path.substr(1);
+}
+
+/// A value as it would be typed after its flag. A bare word such as false or null must not become a name.
+result<std::string> typed_value(const flag& target, const std::string& value, bool is_quoted) {
+  const std::string word = is_quoted ? "" : detail::lower_case(value);
+  const bool is_boolean = word == "true" || word == "false";
+  if (is_boolean && target.value == "on|off") return std::string(word == "true" ? "on" : "off");
+  const std::string to_unset = "; to leave it unset, remove the line";
+  if (takes_path(target) && !is_quoted && value.find_first_of("./") == std::string::npos)
+    return usage_error("it takes a path in quotes" + to_unset);
+  if (is_boolean || word == "null") return usage_error("it takes a value, not " + word + to_unset);
+  return takes_path(target) ? with_home(value) : value;
+}
+
 /// The entry as it would be typed.
 result<std::vector<std::string>> as_arguments(const flag& target, const plan_file_entry& entry) {
   const std::string name = names_of(target).front();
@@ -52,7 +73,9 @@ result<std::vector<std::string>> as_arguments(const flag& target, const plan_fil
     } else if (value.empty()) {
       arguments.insert(arguments.end(), {name, ""});
     } else {
-      arguments.push_back(name + '=' + value);
+      const result<std::string> typed = typed_value(target, value, entry.is_quoted);
+      if (!typed) return typed.error();
+      arguments.push_back(name + '=' + *typed);
     }
   }
   return arguments;
@@ -94,15 +117,19 @@ std::string planned_flags::with_places(const std::string& message) const {
   return message + " (" + (named.empty() ? "with the flags of " + file : detail::join(named, "; ")) + ')';
 }
 
+bool is_plan_name(std::string_view path) { return detail::lower_case(path).ends_with(".toml"); }
+
 result<planned_flags> read_planned_flags(const command& definition, const std::vector<std::string>& typed) {
+  if (flag_named(definition, "--plan") == nullptr) return planned_flags{};
   std::set<const flag*> typed_flags;
   std::vector<std::string> paths;
   for (std::size_t i = 0; i < typed.size() && typed[i] != "--"; ++i) {
     const std::string name = typed[i].substr(0, typed[i].find('='));
-    const flag* entry = flag_named(definition, name);
-    typed_flags.insert(entry);
-    if (entry == nullptr || name != "--plan") continue;
-    paths.push_back(name == typed[i] ? typed.at(i + 1) : typed[i].substr(name.size() + 1));
+    typed_flags.insert(flag_named(definition, name));
+    const auto value = [&] { return name == typed[i] ? typed.at(i + 1) : typed[i].substr(name.size() + 1); };
+    if (name == "--plan") paths.push_back(value());
+    if (name == "--config" && is_plan_name(value()))
+      return usage_error("--config takes a model's config.json; a plan file goes after --plan");
   }
   if (paths.empty()) return planned_flags{};
   if (paths.size() > 1) return usage_error("--plan: give one file");
@@ -112,10 +139,10 @@ result<planned_flags> read_planned_flags(const command& definition, const std::v
   const result<std::string> bytes = read_file(path, max_plan_mib);
   if (!bytes) return usage_error("--plan: " + bytes.error().message);
   planned_flags planned{.file = path == "-" ? "standard input" : detail::printable(path)};
-  // A failed download or an earlier step of a pipe must not start the long default plan.
-  if (bytes->empty()) return usage_error("--plan: " + planned.file + " is empty");
   const auto entries = parse_plan_file(*bytes);
   if (!entries) return usage_error(planned.file + ", " + entries.error().message);
+  // A failed download or an earlier step of a pipe must not start the long default plan.
+  if (entries->empty()) return usage_error("--plan: " + planned.file + " is empty, or has only comments");
   if (const result<void> added = add_entries(definition, *entries, typed_flags, planned); !added) return added.error();
   return planned;
 }

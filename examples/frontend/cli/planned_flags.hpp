@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "frontend/cli/command_line.hpp"
@@ -17,6 +18,9 @@ struct planned_flags {
   /// Adds where the file sets each flag that the message speaks of, or else just its name.
   std::string with_places(const std::string& message) const;
 };
+
+/// Whether a misplaced argument was probably meant for `--plan`.
+bool is_plan_name(std::string_view path);
 
 /// Reads the file that `typed` names, if any. A flag that is typed too is left out. Each typed flag has its value.
 result<planned_flags> read_planned_flags(const command& definition, const std::vector<std::string>& typed);
