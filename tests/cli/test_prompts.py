@@ -26,7 +26,7 @@ class Prompts(ProgramTest):
         self.assertIn('not sent: "id"', plan)
         self.assertNotIn("shared prompt", plan)
         (self.folder / "book.txt").write_text("Some words.", encoding="utf-8")
-        self.assertIn("one shared prompt a row, cut from the text of book.txt", self.plan("--prompts book.txt"))
+        self.assertIn("one shared prompt per context, cut from the text of book.txt", self.plan("--prompts book.txt"))
 
     def test_cells_find_their_lines_cold(self) -> None:
         self.write_chats([f"Question {number}: " + "why is that so? " * 100 for number in range(50)])

@@ -27,6 +27,12 @@ class TraceTest(ProgramTest):
             figures = [described[key] for key in ("requests", "span_seconds", "without_tokens", "output_tokens_p99")]
             self.assertEqual(figures, [3, 10, 1, 7])
 
+    def test_a_trace_without_prefixes_says_why_its_ideal_hit_rate_is_zero(self) -> None:
+        self.call(f"{RUN} --trace calls/a.csv --output r.json")
+        self.assertEqual(self.result()["decode"][0]["ideal_cache_hit_share"], 0)
+        self.assertIn("ideal cache hit rate is 0%", str(self.result()["run"]["notes"]))
+        self.assertNotRegex(self.call("speedmatrix report r.json")[0], "Ideal hits +not known")
+
     def test_a_folder_and_a_pipe_are_read(self) -> None:
         (self.folder / "calls/b.csv").write_text(TABLE)
         (self.folder / "calls/README.md").write_text("Last week's calls.")

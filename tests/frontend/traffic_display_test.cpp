@@ -31,11 +31,11 @@ TEST(traffic_display, the_plan_describes_a_trace) {
                                                 "  Prompts      p50 1,469, p99 7,436 tokens\n"
                                                 "  Outputs      p50 130, p99 1,022 tokens\n"
                                                 "  Ideal hits   26.5% of prompt tokens, in an unbounded cache\n"
-                                                "  Won't fit    2 requests, too long for the model: skipped\n"
+                                                "  Too long     2 requests over the model's length: skipped\n"
                                                 "  No tokens    1 request with no prompt or no reply: skipped\n"));
   planned.run.trace = trace_summary{.requests = 999, .span_seconds = 49'300};
-  EXPECT_THAT(plan_text(planned, {}), AllOf(HasSubstr(" over 49,300 s\n"), HasSubstr("Ideal hits   not known"),
-                                            HasSubstr("Won't fit    not known")));
+  EXPECT_THAT(plan_text(planned, {}),
+              AllOf(HasSubstr(" over 49,300 s\n"), Not(HasSubstr("Ideal hits")), HasSubstr("Too long     not known")));
 }
 
 TEST(traffic_display, the_plan_gives_the_lengths_and_the_loads) {

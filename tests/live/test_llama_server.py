@@ -66,7 +66,7 @@ class LlamaServerTest(LiveTest):
         self.assertEqual(result["engine"]["kv_budget"], 4096)  # It doesn't say that its slots share 1,024.
         self.assertEqual(result["engine"]["kv_budget_source"], "estimate")
         self.assertEqual(self.statuses(), ["valid", "over_capacity"] * 2)
-        self.assertIn("The KV pool was full", result["decode"][1]["reason"])
+        self.assertIn("The KV cache was full", result["decode"][1]["reason"])
         self.assertIn("Not tried", result["decode"][3]["reason"])
         self.assertIsNone(result["decode"][1]["total_tokens_per_second"])
 

@@ -49,7 +49,7 @@ TEST(UnrulyWorkloads, AnOpenOneWithNoEndIsHeldToTheFirstTokenLimit) {
 
 TEST(UnrulyWorkloads, OneThatNeverOpensItsWindowFails) {
   const decode_cell cell = play(doing({}, {.start = send_one, .on_result = send_one}), always({.tokens = 91}));
-  EXPECT_THAT(cell.reason, HasSubstr("had still not opened its window"));
+  EXPECT_THAT(cell.reason, HasSubstr("window had still not begun"));
 }
 
 TEST(UnrulyWorkloads, OneThatNeverLetsTimeMoveOnFails) {

@@ -98,7 +98,7 @@ TEST(OpenLoop, LatencyCountsFromTheScheduledArrivalWhereverTheQueueIs) {
     EXPECT_EQ(cell.total_tokens_per_second, 2.0);
     ASSERT_THAT(warning_codes(cell), ElementsAre("falling_behind"));
     EXPECT_THAT(cell.warnings[0].message, HasSubstr("from 25 to 105"));
-    EXPECT_EQ(cell.warnings[0].message.ends_with("some waited on our side."), in_flight == 1);
+    EXPECT_THAT(cell.warnings[0].message, HasSubstr(in_flight == 1 ? "Raise --max-in-flight" : "can't keep up"));
   }
 }
 

@@ -51,8 +51,8 @@ sweep_result with_target() {
 TEST(Summary, HoldsAWholePublishedMatrixWithItsTimes) {
   EXPECT_THAT(summary_of(published("lfm")),
               AllOf(HasSubstr("The server peaks at 2,702.4 tok/s in total, with 32 requests at once"),
-                    ContainsRegex("\n64K +152 +230 +341 +518 +793 +1,096 +No room +No room\n +TTFT .* 39 s\n")));
-  EXPECT_THAT(summary_of(published("ministral")), ContainsRegex("\n251K +21.6( +No room){7}\n +TTFT +62 ms\n"));
+                    ContainsRegex("\n64K +152 +230 +341 +518 +793 +1,096 +Over +Over\n +TTFT .* 39 s\n")));
+  EXPECT_THAT(summary_of(published("ministral")), ContainsRegex("\n251K +21.6( +Over){7}\n +TTFT +62 ms\n"));
 }
 
 TEST(Summary, KeepsTheCornersOfAHugeMatrixAndSaysSo) {
@@ -73,8 +73,9 @@ TEST(Summary, KeepsAFailureAndDropsWhatWasNotRun) {
 TEST(Summary, OfASearchShowsTheCellsAtTheLimit) {
   sweep_result measured = with_target();
   measured.run.settings.search = true;
-  EXPECT_THAT(summary_of(measured), AllOf(ContainsRegex("\n1K +2 +the target\n"), ContainsRegex("\n1K +2 +✓ 200.0"),
-                                          ContainsRegex("\n1K +3 +✗ 300.0"), Not(HasSubstr("✓ 100.0"))));
+  EXPECT_THAT(summary_of(measured),
+              AllOf(ContainsRegex("\n1K +2 +misses the target\n"), ContainsRegex("\n1K +2 +✓ 200.0"),
+                    ContainsRegex("\n1K +3 +✗ 300.0"), Not(HasSubstr("✓ 100.0"))));
 }
 
 TEST(Summary, GivesEachWarningOnceHoweverManyThereAre) {

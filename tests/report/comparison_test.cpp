@@ -55,6 +55,15 @@ TEST(Comparison, AValidCellThatNoLongerIsIsARegression) {
   }
 }
 
+TEST(Comparison, TheBannerTellsSlowerFiguresFromLostOnes) {
+  EXPECT_THAT(page_of(gated(speed(100, 1), speed(94, 1))),
+              HasSubstr("1 figure got worse by more than 5%, beyond the noise."));
+  EXPECT_THAT(page_of(gated(speed(100, 4), speed(94, 4))),
+              HasSubstr("1 figure got worse by more than 5%, but within the noise."));
+  EXPECT_THAT(page_of(gated(speed(100), cell_without_figures(8192, 4, cell_status::failed))),
+              testing::AllOf(HasSubstr("1 figure became invalid."), Not(HasSubstr("got worse"))));
+}
+
 TEST(Comparison, SaysWhereItCannotJudgeTheNoise) {
   const comparison both = gated(speed(100), speed(90, 1));
   EXPECT_TRUE(both.regressed());
@@ -174,13 +183,14 @@ sweep_result search_finding(int most) {
 }
 
 TEST(Comparison, ShowsTheUsersThatEachSideCarries) {
-  EXPECT_THAT(page_of(*compare_results(search_finding(12), search_finding(11), {.max_regression = 0.05})),
-              testing::AllOf(HasSubstr("| 8K | 12 | the target | 11 | the target |"), HasSubstr("not these")));
+  EXPECT_THAT(
+      page_of(*compare_results(search_finding(12), search_finding(11), {.max_regression = 0.05})),
+      testing::AllOf(HasSubstr("| 8K | 12 | misses the target | 11 | misses the target |"), HasSubstr("not these")));
 }
 
 TEST(Comparison, TwoSearchesNeedACommonCellOnlyForAGate) {
   EXPECT_THAT(page_of(compare_results(search_finding(12), search_finding(30)).value()),
-              HasSubstr("| 8K | 12 | the target | 30 | the target |"));
+              HasSubstr("| 8K | 12 | misses the target | 30 | misses the target |"));
   EXPECT_THAT(compare_results(search_finding(12), search_finding(30), {.max_regression = 0.05}).error().message,
               HasSubstr("no cell in common"));
   sweep_result elsewhere = search_finding(12);

@@ -38,7 +38,7 @@ TEST(TrafficPage, ATraceHasAColumnForEachSpeedUp) {
                               "| 1,469 | 400.0<br>150 ms TTFT | ! 533.0<br>12.4 s TTFT |\n"),
                     HasSubstr("| 1,469 at 2× speed | 26.5% | 12.0% |\n"), HasSubstr("120 requests over 39.948 s"),
                     HasSubstr("3 requests were skipped."), HasSubstr("speed-up 1, 2, from 60 s, for 40 s")));
-  EXPECT_THAT(drawn(judged(rows_of(load_mode::trace))), HasSubstr("| 1,469 | between 1× and 2× | the target |"));
+  EXPECT_THAT(drawn(judged(rows_of(load_mode::trace))), HasSubstr("| 1,469 | between 1× and 2× | misses the target |"));
 }
 
 TEST(TrafficPage, ConversationsCountUsersAndTellTheTurnsApart) {
@@ -69,7 +69,7 @@ TEST(TrafficPage, TheAnswerNamesTheLoadThatIsCarried) {
   arrivals.decode.push_back(arrivals.decode[0]);
   arrivals.decode[1].request_rate = 2.5;
   EXPECT_THAT(drawn(judged(arrivals)),
-              HasSubstr("carries between 2 and 2.5 requests a second with prompts of a median 2K"));
+              HasSubstr("carries between 2 and 2.5 requests a second with a median prompt of 2K"));
   EXPECT_THAT(drawn(judged(rows_of(load_mode::trace))), HasSubstr("carries a speed-up of between 1× and 2×, within"));
 }
 

@@ -121,7 +121,7 @@ TEST_F(ColdPrefill, ACountFarFromTheServersOwnTokenizersIsNotBelieved) {
     reply.send(200, json{{"count", text.size() / 4}}.dump());
   };
   server.count_prompt = [](const std::string& text) { return std::ssize(text) / (text.size() > 1000 ? 2 : 4); };
-  EXPECT_THAT(reason(), HasSubstr("can't be believed"));
+  EXPECT_THAT(reason(), HasSubstr("are implausible"));
 }
 
 TEST_F(ColdPrefill, ALaterSampleThatIsCutSpoilsThePoint) {
@@ -205,7 +205,7 @@ TEST_F(WarmedPrompts, MessagesForAServerWithoutChatFailWithTheReason) {
   const auto messages = std::make_shared<std::string>(R"([{"role":"user","content":"Hi"}])");
   const decode_cell cell = measure({{.messages = messages}, {}}).decode.at(0);
   EXPECT_EQ(cell.status, failed);
-  EXPECT_THAT(cell.reason, HasSubstr("the server has no chat"));
+  EXPECT_THAT(cell.reason, HasSubstr("the server takes none"));
   EXPECT_FALSE(server.completions.back().is_of_a_cell());
 }
 

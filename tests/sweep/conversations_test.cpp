@@ -162,9 +162,10 @@ TEST_F(Conversations, WhatALineHoldsIsSentOrNamed) {
   EXPECT_EQ(second["top_p"], 0.5);
   EXPECT_EQ(second["temperature"], 0.25);
   EXPECT_EQ(second["model"], "mock");
-  EXPECT_THAT(result.run.notes, IsSupersetOf({HasSubstr(R"(are not sent: "id", "model".)"),
-                                              HasSubstr(R"(replaces these keys of chats.jsonl: "temperature".)"),
-                                              HasSubstr("of 2 conversations, which the plan's own replaces.")}));
+  EXPECT_THAT(result.run.notes,
+              IsSupersetOf({HasSubstr(R"(are not sent: "id", "model".)"),
+                            HasSubstr(R"(replaces these keys of chats.jsonl: "temperature".)"),
+                            HasSubstr("of 2 conversations, but the run's own output limit replaces it.")}));
 }
 
 TEST_F(Conversations, AReplyThatFillsItsLinesOwnLimitIsNotShort) {
@@ -202,7 +203,7 @@ TEST_F(Conversations, NotesSayWhatOfADatasetIsNotSent) {
   EXPECT_THAT(server.measure(settings, {.dry_run = true}).run.notes,
               IsSupersetOf({HasSubstr("are left out: 1 without a user's message, at entry 1."),
                             HasSubstr("the assistant's in 1 conversation, and is sent as it is"),
-                            HasSubstr("first question is sent of 1 conversation with more")}));
+                            HasSubstr("in 1 conversation, and only the first is sent")}));
   EXPECT_EQ(detail::conversation_list(*settings.prompts, {}).name_of({0}), "entry 2 of chats.jsonl");
 }
 
@@ -245,7 +246,7 @@ TEST_F(Conversations, AServerThatCutsThemAllGetsNoFigureWithOrWithoutATokenizer)
   for (int round = 0; round < 2; ++round, offer_tokenizer()) {
     const decode_cell cell = server.measure(settings).decode.at(0);
     EXPECT_EQ(cell.status, not_run);
-    EXPECT_THAT(cell.reason, HasSubstr("cuts long prompts: it counted only 2,000 tokens of lines 1, 2, 3"));
+    EXPECT_THAT(cell.reason, HasSubstr("truncates long prompts: it counted only 2,000 tokens of lines 1, 2, 3"));
   }
 }
 

@@ -149,7 +149,7 @@ TEST(Drain, WithoutGaugesItWaitsUntilAShortReplyIsAsFastAsBefore) {
   server.put_behind_router();
   const sweep_result result = server.measure(small_plan({1, 2}));
   expect_undisturbed(result);
-  EXPECT_THAT(result.run.notes, ElementsAre(HasSubstr("no gauges")));
+  EXPECT_THAT(result.run.notes, ElementsAre(HasSubstr("no request counts")));
   for (const completion& request : server.completions) EXPECT_THAT(request.max_tokens, AnyOf(Le(16), 1000));
 }
 

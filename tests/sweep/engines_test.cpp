@@ -221,7 +221,7 @@ TEST(LlamaCpp, AWrongKeyIsNamedBeforeAnyPlanIsMadeWithoutItsLimits) {
   mock_server server;
   server.model["owned_by"] = "llamacpp";
   server.answer("/props", R"({"error":{"message":"Invalid API Key","type":"authentication_error"}})", 401);
-  EXPECT_THAT(server.try_sweep(small_plan(), {.dry_run = true}).error().message, HasSubstr("wants another API key"));
+  EXPECT_THAT(server.try_sweep(small_plan(), {.dry_run = true}).error().message, HasSubstr("needs an API key"));
   server.answer("/props", "<h1>401 Authorization Required</h1>", 401);  // A proxy's, for this route alone.
   EXPECT_THAT(statuses(server.measure(small_plan()).decode), ElementsAre(valid));
 }

@@ -60,7 +60,7 @@ const std::vector<fault_case> cases{
     {"Stall", five_tokens, "stalled: nothing came for 0.5 s after 5 tokens"},
     {"NotAStream", status(200, R"({"error":"no streaming here"})"), "without an event stream: no streaming here"},
     {"PoolFull", five_tokens_then(R"({"error":{"code":500,"message":"Context size has been exceeded."}})"),
-     "KV pool was full", over_capacity},
+     "KV cache was full", over_capacity},
 };
 
 class Fault : public TestWithParam<fault_case> {};

@@ -40,7 +40,7 @@ TEST(ModelList, OneThatIsForbiddenIsDoneWithoutOnceTheModelIsNamed) {
 TEST(ModelList, AKeyThatCompletionsRefuseTooIsOneError) {
   mock_server server;
   for (const char* route : {"/v1/models", "/v1/chat/completions"}) server.answer(route, "Forbidden", 403);
-  EXPECT_THAT(server.try_sweep(named_plan()).error().message, HasSubstr("wants another API key"));
+  EXPECT_THAT(server.try_sweep(named_plan()).error().message, HasSubstr("needs an API key"));
 }
 
 TEST(ApiBase, NeedNotHaveAVersion) {

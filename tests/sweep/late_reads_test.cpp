@@ -97,10 +97,11 @@ int first_two_together(int step, int /*stream*/) { return step == 0 ? 2 : 1; }
 int server_stall(int step, int /*stream*/) { return step / 10 != 9 ? 1 : step == 99 ? 10 : 0; }
 
 TEST(LateReads, AStopOverSeveralStepsIsCountedExactly) {
-  EXPECT_THAT((reading{.reads_at = stopped(995ms, 1035ms)}.sign()), HasSubstr("read 24 of 1,600 events only after"));
-  EXPECT_THAT((reading{.events_at = speculative, .reads_at = stopped(995ms, 1045ms)}.sign()), HasSubstr("events only"));
+  EXPECT_THAT((reading{.reads_at = stopped(995ms, 1035ms)}.sign()), HasSubstr("read 24 of 1,600 events so late"));
+  EXPECT_THAT((reading{.events_at = speculative, .reads_at = stopped(995ms, 1045ms)}.sign()),
+              HasSubstr("events so late"));
   EXPECT_THAT((reading{.step = 500us, .reads_at = stopped(1s, 1100ms), .timer_was_due = 1050ms}.sign()),
-              HasSubstr("events only"));
+              HasSubstr("events so late"));
 }
 
 TEST(LateReads, AStopThatEndsJustAfterAStepIsKnownByATimer) {
@@ -140,7 +141,7 @@ TEST(LateReads, ASlowWakeUpAfterTheServersOwnStallIsNoStop) {
   EXPECT_THAT(stood_still.sign(), HasSubstr("read 32 of 1,600 events"));
   const reading both{
       .events_at = server_stall, .reads_at = stopped(1001ms, 1103ms), .timer_was_due = 1050ms, .timer_ran_on_time = 1s};
-  EXPECT_THAT(both.sign(), HasSubstr("events only"));
+  EXPECT_THAT(both.sign(), HasSubstr("events so late"));
 }
 
 TEST(LateReads, HalfACoreMattersOnlyToAThreadThatFallsBehind) {

@@ -161,7 +161,7 @@ TEST_F(OwnWorkload, OneThatWouldNeverEndFailsWithTheReason) {
   EXPECT_THAT(measure(sending({})).decode.at(0).reason, HasSubstr("No token arrived"));
   const auto unfit = [](load_control& load) { load.send({.max_tokens = 40'000}); };
   EXPECT_THAT(measure(recipe(unfit, [&](auto&, auto, load_control& load) { unfit(load); })).decode.at(0).reason,
-              HasSubstr("One request after another was skipped"));
+              HasSubstr("Too many requests in a row were skipped"));
 }
 
 TEST_F(OwnWorkload, AnOpenOneHasRatesForColumnsAndCountsLatencyFromTheDueTime) {

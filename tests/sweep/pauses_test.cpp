@@ -52,7 +52,7 @@ TEST(Pauses, ARestartThatIsNeverAnsweredIsStarvedAndMissesTheTarget) {
   EXPECT_GT(cell.ttft_p99_ms, 15'000);
   EXPECT_DOUBLE_EQ(*cell.slo_share, 34.0 / 35);
   EXPECT_FALSE(detail::meets_target(cell, *settings.slo));
-  EXPECT_THAT(*render_report(result), HasSubstr("unanswered requests"));
+  EXPECT_THAT(*render_report(result), HasSubstr("leaves requests unanswered"));
 }
 
 TEST(Pauses, ARestartThatWasSentJustBeforeTheEndIsNotStarved) {
@@ -84,7 +84,7 @@ TEST(Pauses, AFreezeOfAllStreamsIsNamed) {
   EXPECT_EQ(cell.token_gap_max_ms, 2020.0);
   EXPECT_NEAR(*cell.total_tokens_per_second, 300, 1);
   ASSERT_THAT(warning_codes(cell), ElementsAre("server_paused"));
-  EXPECT_THAT(cell.warnings[0].message, AllOf(HasSubstr("stood still for 2.0 s"), HasSubstr("25% of the window")));
+  EXPECT_THAT(cell.warnings[0].message, AllOf(HasSubstr("paused for 2.0 s"), HasSubstr("25% of the window")));
 }
 
 TEST(Pauses, AFreezeIsExplainedOnlyByAPrefillOfItsLength) {

@@ -140,7 +140,7 @@ TEST_F(replay, chat_messages_leave_no_ideal_in_the_plan_or_the_row_and_a_note_sa
   EXPECT_EQ(measured.decode.at(0).completed_requests, 3);
   EXPECT_EQ(measured.decode.at(0).ideal_cache_hit_share, std::nullopt);
   EXPECT_EQ(measured.run.trace->ideal_cache_hit_share, std::nullopt);
-  EXPECT_THAT(measured.run.notes, testing::Contains(HasSubstr("no ideal hit share")));
+  EXPECT_THAT(measured.run.notes, testing::Contains(HasSubstr("no ideal hit rate")));
 }
 
 /// A walk through every link of this chain for each prompt would take a billion steps.

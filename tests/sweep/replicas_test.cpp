@@ -245,7 +245,7 @@ TEST(Replicas, ThoseThatCannotShareALoadAreRefusedByName) {
   EXPECT_THAT(refusal([](rack& servers) { servers.links[1].is_up = servers.links[2].is_up = false; }),
               AllOf(StartsWith("replica http://gpu1: "), EndsWith("1 more replica can't be used either")));
   EXPECT_THAT(refusal([](rack& servers) { servers[1].answer("/v1/chat/completions", "no", 401); }),
-              StartsWith("http://gpu1 wants another API key"));
+              StartsWith("http://gpu1 needs an API key"));
   EXPECT_EQ(refusal([](rack& servers) { servers[1].answer("/v1/models", R"({"data":[{"id":"a"},{"id":"mock"}]})"); }),
             "accepted");
 }

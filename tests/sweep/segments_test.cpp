@@ -145,8 +145,9 @@ TEST_F(Segments, LengthsThatMissAreAWarningWithTheCause) {
   server.count_prompt = [](const std::string& sent_text) {
     return std::min<std::int64_t>(std::ssize(sent_text) / 4 + 40, 4096);
   };
-  EXPECT_THAT(message_of(on_mock(sending({{text(1, 9000)}, {text(2, 900)}})).decode.at(0), "prompt_length"),
-              AllOf(HasSubstr("1 of 2 prompts"), HasSubstr("4,096 in place of 9,000"), HasSubstr("cut long prompts")));
+  EXPECT_THAT(
+      message_of(on_mock(sending({{text(1, 9000)}, {text(2, 900)}})).decode.at(0), "prompt_length"),
+      AllOf(HasSubstr("1 of 2 prompts"), HasSubstr("4,096 in place of 9,000"), HasSubstr("truncate long prompts")));
   EXPECT_THAT(message_of(on_mock(sending({{text(1, 8)}})).decode.at(0), "prompt_length"), HasSubstr("chat template"));
 }
 
@@ -208,7 +209,7 @@ TEST_F(Segments, PrefixesAreWarmedFirst) {
 TEST_F(Segments, MissesAreNamedByTheirCause) {
   const decode_cell off = simulate(lfm_profile(), block_trace());
   EXPECT_EQ(off.cache_hit_share, 0.0);
-  EXPECT_THAT(message_of(off, "cache_misses"), AllOf(HasSubstr("hit 0%"), HasSubstr("cache is off")));
+  EXPECT_THAT(message_of(off, "cache_misses"), AllOf(HasSubstr("served 0%"), HasSubstr("cache is off")));
 
   engine_profile small = ministral_profile();
   small.kv_budget = 1100;
@@ -217,7 +218,7 @@ TEST_F(Segments, MissesAreNamedByTheirCause) {
 
   script volley = block_trace();
   volley.shape.streams = 4;
-  EXPECT_THAT(message_of(simulate(ministral_profile(), volley), "cache_misses"), HasSubstr("had been prefilled"));
+  EXPECT_THAT(message_of(simulate(ministral_profile(), volley), "cache_misses"), HasSubstr("was still in prefill"));
 
   const script brief = sending({{text(1, 28), text(2, 30)}}, {text(1, 28)});
   EXPECT_THAT(message_of(simulate(ministral_profile(), brief), "cache_misses"), HasSubstr("whole blocks of 16 tokens"));

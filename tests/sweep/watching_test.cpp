@@ -149,7 +149,7 @@ TEST(ClientWatch, FiresWhenBusyStarvedLateOrPaused) {
        [](auto& link) {
          link.lateness = [](time_point when) { return when.time_since_epoch() % 500ms < 50ms ? 100ms : 0ms; };
        }},
-      {"stood still", [](auto& link) {
+      {"was paused", [](auto& link) {
          link.lateness = [](time_point when) {
            return when > time_point(2s) && when < time_point(2100ms) ? 400ms : 0ms;
          };

@@ -249,7 +249,7 @@ TEST(workers, that_stand_still_later_are_not_taken_for_a_full_server) {
   wanted.limits.first_token = 1s;
   const decode_cell cell = server.measure(wanted, {.workers = {{&stuck}}}).decode.at(0);
   EXPECT_EQ(cell.status, cell_status::failed);
-  EXPECT_THAT(cell.reason, HasSubstr("A worker stood still for 15 s"));
+  EXPECT_THAT(cell.reason, HasSubstr("A worker thread did not respond for 15 s"));
 }
 
 }  // namespace speedmatrix::workers_test

@@ -217,20 +217,19 @@ flag_group host_group(run_request& request) {
 
 std::vector<flag_group> run_flag_groups(run_flags& flags) {
   run_request& request = flags.request;
-  std::vector<flag_group> groups{
-      server_group(flags),
-      {help_section::matrix,
-       {{"--quick", "", "A small matrix that takes about two minutes", sets(flags.quick, true)}},
-       listing::brief,
-       "--quick --contexts --concurrency --rate --duration --max-tokens --workload"},
-      {.title = help_section::target},
-      output_group(request),
-      requests_group(flags),
-      trace_group(flags),
-      added_burst_group(flags),
-      {.title = help_section::accuracy, .listed = listing::full},
-      script_group(request),
-      connection_group(flags)};
+  std::vector<flag_group> groups{server_group(flags),
+                                 {help_section::matrix,
+                                  {{"--quick", "", "A small matrix that takes a few minutes", sets(flags.quick, true)}},
+                                  listing::brief,
+                                  "--quick --contexts --concurrency --rate --duration --max-tokens --workload"},
+                                 {.title = help_section::target},
+                                 output_group(request),
+                                 requests_group(flags),
+                                 trace_group(flags),
+                                 added_burst_group(flags),
+                                 {.title = help_section::accuracy, .listed = listing::full},
+                                 script_group(request),
+                                 connection_group(flags)};
   add_plan_flags(request.settings, groups);
   groups.insert(groups.end(),
                 {capacity_group(flags), facts_group(request), host_group(request), llm_inference_bench_flags(flags)});

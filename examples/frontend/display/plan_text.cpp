@@ -51,7 +51,7 @@ std::string prompts_text(const run_info& run) {
   }
   const char* prompts = settings.conversation                    ? "each with its conversation so far"
                         : !detail::has_row_prompts(settings)     ? "each with a new prompt"
-                        : settings.prefix == prefix_mode::shared ? "one shared prompt a row"
+                        : settings.prefix == prefix_mode::shared ? "one shared prompt per context"
                                                                  : "distinct prompts";
   return prompts + (settings.prompts ? ", cut from the text of " + file : "");
 }
@@ -167,7 +167,7 @@ std::string work_entries(const sweep_result& planned, nanoseconds expected_time)
   const auto points = count(planned.prefill, pending);
   const auto cells = count(planned.decode, pending);
   const bool searches = planned.run.settings.search;
-  if (points + cells == 0 && !searches) return resumed + plan_entry("Time", "none: no row is left to measure");
+  if (points + cells == 0 && !searches) return resumed + plan_entry("Time", "none: nothing is left to measure");
   const char* remark = detail::is_on_virtual_time(planned) ? "; that is virtual time, which passes in seconds"
                        : planned.run.settings.burst        ? "; the time for prefill and bursts is a guess"
                                                            : "; the time for prefill is a guess";

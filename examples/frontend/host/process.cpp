@@ -103,7 +103,7 @@ result<void> reserve_connections(int count) {
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return {};
   if (limit.rlim_cur < needed) {
-    return usage_error("the plan needs " + detail::grouped(needed) + " open files, but this system allows us " +
+    return usage_error("the plan needs " + detail::grouped(needed) + " open files, but this system allows " +
                        detail::grouped(limit.rlim_cur) +
                        "; raise the hard limit (ulimit -Hn), or lower --concurrency or --max-in-flight");
   }

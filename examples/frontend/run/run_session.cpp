@@ -72,7 +72,7 @@ std::string shortfall_text(const decode_cell& cell, const service_target& target
   if (cell.status != cell_status::valid) return detail::lower_case(detail::status_title(cell.status));
   if (!detail::target_verdict(cell, target).has_value()) return "could not test it";
   const std::string cause = detail::cause_of_miss(cell, target);
-  return cause == "the target" ? detail::format_share(cell.slo_share) + " of requests met it" : cause;
+  return cause == detail::misses_the_target ? detail::format_share(cell.slo_share) + " of requests met it" : cause;
 }
 
 /// Why --require-slo fails a run that has finished. Empty if it doesn't.

@@ -114,5 +114,5 @@ class SweepsTest(SglangTest):
         self.assertEqual(self.result()["engine"]["name"], "sglang-router")
         self.assertEqual(self.statuses(), ["valid", "valid"])
         # This router shows no load of this SGLang, so short replies are timed, and may join the end of a period.
-        self.assertIn("no gauges", str(self.result()["run"]["notes"]))
+        self.assertIn("no request counts", str(self.result()["run"]["notes"]))
         self.assertEqual(len([period for period in periods if period.requests >= 4]), 2)

@@ -98,9 +98,10 @@ class mooncake_format final : public trace_format {
     blocks_.describe(trace);
     if (has_timestamps_ == false) {
       trace.add_note(
-          "The trace has no timestamps, so every session or lone request starts at once. --max-in-flight bounds them.");
+          "The trace has no timestamps, so every session or lone request starts at once. --max-in-flight limits how "
+          "many.");
     }
-    if (lacks_output_) trace.add_note("Requests of the trace that have no output_length take the run's --max-tokens.");
+    if (lacks_output_) trace.add_note("Requests of the trace that have no output_length use the run's --max-tokens.");
     if (stamp_unit_) {
       trace.add_note("The trace's timestamps are read as Unix time.");
     } else if (has_timestamps_ == true && !has_ids_) {

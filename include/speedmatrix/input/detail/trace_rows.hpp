@@ -69,7 +69,7 @@ class trace_rows {
                      " and " + name_of(*columns_.output) + '.');
     }
     if (clock_.has_only_minutes())
-      trace.add_note("The trace's times have no seconds, so the requests of each minute leave together.");
+      trace.add_note("The trace's times have no seconds, so the requests of each minute are sent together.");
   }
 
  private:

@@ -98,6 +98,8 @@ class backlog {
   std::array<double, 3> means_{};
 };
 
+inline constexpr const char* overload_remedy = " The server can't keep up: lower the load, or add capacity.";
+
 inline bool used_every_stream(const load_log& log) {
   return std::ranges::count(log.requests, log.shape.streams - 1, &request_record::stream) > 0;
 }
@@ -111,14 +113,16 @@ inline std::optional<finding> check_waiting_requests(const cell_evidence& eviden
                               *cell.unanswered_requests > std::ranges::count_if(log.requests, starvation(log));
   if (!waiting.keeps_growing(cell) && !queue_was_left) return std::nullopt;
 
-  std::string message = "Requests without a first token" + waiting.change_text() + '.';
+  std::string message = "Requests waiting for a first token" + waiting.change_text() + '.';
   if (queue_was_left) {
     message += " After " + seconds_text(log.shape.grace) + " more, " + grouped(*cell.unanswered_requests) +
-               " still had none; their wait so far counts as their TTFT, so the true figures are higher.";
+               " were still waiting. Their wait so far counts as their TTFT, so the true TTFT is higher.";
   }
   if (used_every_stream(log)) {
     message += " The limit of " + counted(log.shape.streams, "request") +
-               " in flight was reached, so some waited on our side.";
+               " in flight was reached, so some waited in the client. Raise --max-in-flight, or lower the load.";
+  } else {
+    message += overload_remedy;
   }
   return finding{warning_code::falling_behind, message};
 }
@@ -133,7 +137,7 @@ inline std::optional<finding> check_waits_for_a_stream(const cell_evidence& evid
     return request.started() && request.sent - request.due - request.own_delay >= std::chrono::milliseconds(10);
   });
   if (held * 100 < std::ssize(log.requests)) return std::nullopt;
-  return finding{warning_code::in_flight_limit, counted(held, "request") + " waited on our side for the limit of " +
+  return finding{warning_code::in_flight_limit, counted(held, "request") + " waited in the client for the limit of " +
                                                     grouped(log.shape.streams) +
                                                     " in flight, and TTFT includes that wait. Raise --max-in-flight."};
 }
@@ -148,7 +152,7 @@ inline std::optional<finding> check_unfinished_requests(const cell_evidence& evi
   if (std::ranges::any_of(log.requests, ended_early)) {
     const backlog overdue(log, end_of_request, usual_time(log, end_of_request));
     if (!overdue.keeps_growing(cell)) return std::nullopt;
-    return finding{warning_code::falling_behind, "Unfinished requests" + overdue.change_text() + '.'};
+    return finding{warning_code::falling_behind, "Unfinished requests" + overdue.change_text() + '.' + overload_remedy};
   }
 
   const backlog unfinished(log, end_of_request, {});

@@ -33,7 +33,7 @@ inline std::optional<std::string> count_fault(const reply_count& reply, int limi
   if (tally.count_fell()) return "fell in the middle of a reply";
   // Where events are single tokens, counting them is a way to go on.
   if (tally.count_stuck() && tally.text_bytes() > 8.0 * tally.text_events())
-    return "stood still while text kept coming";
+    return "did not rise while text kept coming";
   if (reply.count_jump > 0)
     return "jumped by " + grouped(reply.count_jump) + " with neither the text nor the time for it";
   if (limit == request_record::none || !tally.server_count()) return std::nullopt;
@@ -59,7 +59,7 @@ inline std::optional<finding> check_wrong_counts(const cell_evidence& evidence, 
   for (const request_record& request : log.requests) {
     const int limit = log.options.limit_was_sent ? request.max_tokens : request_record::none;
     if (const auto fault = count_fault(request.reply, limit))
-      return finding{.message = "The server's token count " + *fault + ", so no rate can rest on it.",
+      return finding{.message = "The server's token count " + *fault + ", so no rate can be computed from it.",
                      .status = cell_status::failed};
   }
   return std::nullopt;

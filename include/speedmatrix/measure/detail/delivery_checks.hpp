@@ -96,7 +96,7 @@ inline std::optional<std::string> sign_of_late_reads(const read_lateness& reads)
   }
   if (reads.late_events > 0 && reads.late_events * 100 >= reads.events) {
     return "read " + grouped(reads.late_events) + " of " + counted(reads.events, "event") +
-           " only after their stream's next had arrived";
+           " so late that the next one had already arrived";
   }
   if (reads.long_stop == nanoseconds{}) return std::nullopt;
   return "read nothing for " + grouped(to_milliseconds(reads.long_stop), 0) + " ms while events piled up";
@@ -110,10 +110,11 @@ inline std::optional<std::string> sign_of_slow_client(const client_usage& client
     return "was busy for " + percent_text(client.busy) + " of the window and kept off the CPU for " +
            percent_text(client.kept_off_cpu);
   }
-  if (client.median_lag > 5ms) return "ran a median of " + grouped(to_milliseconds(*client.median_lag), 1) + " ms late";
+  if (client.median_lag > 5ms)
+    return "ran its timers a median of " + grouped(to_milliseconds(*client.median_lag), 1) + " ms late";
   // A pause is one sample however long it is, so it hardly moves the median. But it shifts every token that it covers.
   if (client.paused > std::max<nanoseconds>(250ms, client.elapsed / 20)) {
-    return "stood still for " + grouped(to_milliseconds(client.paused), 0) + " ms in all";
+    return "was paused for " + grouped(to_milliseconds(client.paused), 0) + " ms in all";
   }
   return client.reads ? sign_of_late_reads(*client.reads) : std::nullopt;
 }
@@ -176,8 +177,8 @@ inline std::optional<finding> check_late_requests(const load_log& log) {
   }
   if (late == 0 || late * 100 < log.requests.size()) return std::nullopt;
   return finding{warning_code::client_limited,
-                 counted(late, "request") + " left up to " + grouped(to_milliseconds(longest), 0) +
-                     " ms late on our side, and TTFT includes that. Give the measuring thread a core "
+                 counted(late, "request") + " went out up to " + grouped(to_milliseconds(longest), 0) +
+                     " ms late because the client was behind, and TTFT includes that. Give the measuring thread a core "
                      "of its own, spread the requests over more cores with --workers, or lower the rate."};
 }
 

@@ -103,7 +103,7 @@ class dispatcher : load_control {
     end_request(stream, at, request_outcome::skipped, reason);
     --log_.errors.sent;
     if (++refused_in_a_row_ == most_refused_in_a_row)
-      return stop({cell_status::not_run, "One request after another was too long. " + reason});
+      return stop({cell_status::not_run, "Too many requests in a row were too long. " + reason});
     go_on_after(stream, {});
   }
 

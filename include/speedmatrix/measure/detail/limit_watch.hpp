@@ -84,7 +84,7 @@ class limit_watch {
       return std::nullopt;
     if (log.options.allows_queue && log.errors.failed == 0) return std::nullopt;
     std::string reason = "Requests had been ending for " + seconds_text(log.options.first_token_timeout) +
-                         ", and the load had still not opened its window.";
+                         ", and the measurement window had still not begun.";
     const auto failed = std::ranges::find_if(log.requests, &request_record::failed);
     if (failed != log.requests.end())
       reason += " Some stream may never have been served: " + log.errors.text() + ". " + log.texts[failed->error];

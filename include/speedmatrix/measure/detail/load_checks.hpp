@@ -42,10 +42,11 @@ inline std::optional<finding> check_streams_filled(const cell_evidence& evidence
   const load_log& log = evidence.log;
   const std::vector<gauge_sample>& gauges = evidence.server.gauges;
   if (log.shape.open || log.shape.queues) return std::nullopt;
+  const char* remedy = " Raise its limit on running requests, give it more KV cache, or lower --concurrency.";
   if (in_most_samples(gauges, [](const gauge_sample& sample) { return sample.queued > 0.0; })) {
     return finding{warning_code::under_filled, "For most of the window the server had a queue: typically " +
                                                    typical(gauges, &gauge_sample::running) + " running and " +
-                                                   typical(gauges, &gauge_sample::queued) + " waiting."};
+                                                   typical(gauges, &gauge_sample::queued) + " waiting." + remedy};
   }
   if (log.shape.pauses) return std::nullopt;
   const auto ran_all = [](const gauge_sample& sample) { return sample.running >= 0.9 * sample.ours; };
@@ -55,7 +56,7 @@ inline std::optional<finding> check_streams_filled(const cell_evidence& evidence
                                         std::ranges::count_if(log.requests, &request_record::measured));
   if (std::int64_t{log.most_decoding} * 10 >= streams * 9 || !replies_would_overlap(log)) return std::nullopt;
   return finding{warning_code::under_filled, "At most " + grouped(log.most_decoding) + " of " + grouped(streams) +
-                                                 " streams ran at once; the server queued the rest."};
+                                                 " streams ran at once; the server queued the rest." + remedy};
 }
 
 /// With fewer requests than streams, the cell shows nothing of the concurrency that it is named for.
@@ -68,7 +69,8 @@ inline std::optional<finding> check_request_count(const cell_evidence& evidence,
   };
   return finding{warning_code::few_requests,
                  "A burst of " + counted(*shape.requests, "request") + " can't fill " + grouped(shape.streams) +
-                     " streams, so these are the figures of " + grouped(*shape.requests) + " at once.",
+                     " streams, so these are the figures of " + grouped(*shape.requests) +
+                     " at once. Raise --request-count.",
                  drop_target};
 }
 
@@ -78,8 +80,8 @@ inline std::optional<finding> check_measured_requests(const cell_evidence& evide
   if (std::ranges::any_of(log.requests, [&](const auto& request) { return has_a_ttft(log, request, is_starved); }))
     return std::nullopt;
   return finding{warning_code::few_requests,
-                 "No request was both sent and answered in the window, so there is no TTFT. Use a longer duration or "
-                 "shorter replies."};
+                 "No request was both sent and answered in the window, so there is no TTFT. Raise --duration, or lower "
+                 "--max-tokens."};
 }
 
 inline std::optional<finding> check_other_traffic(const cell_evidence& evidence, const decode_cell& /*cell*/) {
@@ -91,7 +93,8 @@ inline std::optional<finding> check_other_traffic(const cell_evidence& evidence,
   if (!in_most_samples(gauges, [ours](const gauge_sample& sample) { return sample.running > ours; }))
     return std::nullopt;
   return finding{warning_code::other_traffic, "The server typically ran " + typical(gauges, &gauge_sample::running) +
-                                                  " requests, and no more than " + grouped(ours, 0) + " were ours."};
+                                                  " requests, and no more than " + grouped(ours, 0) +
+                                                  " were ours. Measure a server that nobody else uses."};
 }
 
 }  // namespace speedmatrix::detail

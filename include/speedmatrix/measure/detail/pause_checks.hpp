@@ -44,9 +44,9 @@ inline std::optional<finding> check_silent_streams(const cell_evidence& evidence
                    [](decode_cell& stalled) { stalled.per_request_tokens_per_second.reset(); }};
   }
   if (silent == 0) return std::nullopt;
-  return finding{warning_code::silent_stream, counted(silent, "stream") + " fell silent for up to the last " +
-                                                  grouped(to_seconds(longest), 0) +
-                                                  " s of the cell. That lowers total tok/s."};
+  return finding{warning_code::silent_stream,
+                 counted(silent, "stream") + " fell silent for up to the last " + grouped(to_seconds(longest), 0) +
+                     " s of the cell. That lowers total tok/s. Look for stalled requests in the server's log."};
 }
 
 /// A time in which no stream got a token, and what our own requests say about it.
@@ -110,8 +110,9 @@ inline std::optional<finding> check_server_pauses(const cell_evidence& evidence,
   }
   if (pauses == 0) return std::nullopt;
   return finding{warning_code::server_paused,
-                 "All streams stood still " + (pauses == 1 ? "for " : grouped(pauses) + " times, for up to ") +
-                     grouped(to_seconds(longest), 1) + " s, and no prefill of ours explains it. That is " +
+                 "All streams paused " + (pauses == 1 ? "for " : grouped(pauses) + " times, for up to ") +
+                     grouped(to_seconds(longest), 1) +
+                     " s, which the prefill of our own requests does not explain. That is " +
                      percent_text(to_seconds(lost) / *cell.measured_seconds) +
                      " of the window, and the speeds include it. Look for other clients' prefill, "
                      "preemption or a stalled proxy."};

@@ -29,7 +29,7 @@ inline std::optional<finding> check_request_errors(const cell_evidence& evidence
   if (log.errors.exceeds(log.options.max_errors))
     return finding{.message = log.errors.verdict(log.options.max_errors, fault), .status = cell_status::failed};
   const error_count all{log.errors.sent, *cell.failed_requests};
-  const char* effect = log.errors.failed == 0 ? " after the window had closed, which leaves its rate as it was. "
+  const char* effect = log.errors.failed == 0 ? " after the window had closed, which does not affect tok/s. "
                                               : ", so the server carried less load than planned. ";
   return finding{warning_code::request_errors,
                  all.text() + effect + fault + " Lower the load, or raise the server's limits."};
@@ -68,7 +68,9 @@ inline std::optional<finding> check_reply_lengths(const cell_evidence& evidence,
   const auto limit = median_of(std::move(limits));
   if (!length || *length * 2 >= *limit) return std::nullopt;
   return finding{warning_code::short_output, "The median reply ended after " + grouped(*length, 0) + " of " +
-                                                 grouped(*limit, 0) + " tokens, so restarts weigh more than planned."};
+                                                 grouped(*limit, 0) +
+                                                 " tokens, so prefill took more of the window than planned. Use a "
+                                                 "server that honours ignore_eos, or lower --max-tokens."};
 }
 
 }  // namespace speedmatrix::detail

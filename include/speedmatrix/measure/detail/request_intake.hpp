@@ -57,7 +57,7 @@ class request_intake {
 
   static early_end endless_chain(const std::string& obstacle) {
     return {.reason = obstacle.empty() ? "The workload sent one request after another for the same moment."
-                                       : "One request after another was skipped. " + obstacle};
+                                       : "Too many requests in a row were skipped. " + obstacle};
   }
 
   static request_record record_of_spec(const request_spec& spec, const std::string& obstacle, load_log& log) {

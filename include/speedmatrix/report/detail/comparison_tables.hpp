@@ -139,7 +139,7 @@ inline page_section carried_section(const comparison& both, const mode_cells& be
   const std::string& first = both.options.baseline_label;
   const std::string& second = both.options.candidate_label;
   page_table table{.headline = true};
-  table.columns = {{"Context", true}, {first, true}, {"Bounded by", true}, {second, true}, {"Bounded by", true}};
+  table.columns = {{"Context", true}, {first, true}, {"A higher load", true}, {second, true}, {"A higher load", true}};
   const auto later_rows = after.by_context();
   for (const auto& [context, row] : before.by_context()) {
     if (!later_rows.contains(context)) continue;

@@ -51,7 +51,7 @@ inline std::string figure_place(const comparison& both, const figure_change& eac
 
 /// What would decide an inconclusive figure.
 inline std::string remedy_text(const figure_change& each) {
-  if (!each.change) return "a run without the warning that withheld the figure";
+  if (!each.change) return "a new run, after fixing the warning that left this figure out";
   if (!each.repeats_needed) return "more than " + counted(limits::repeats, "repeat") + " on each side";
   return "--repeat " + std::to_string(*each.repeats_needed) +
          (each.seconds_needed < 1e6 && each.seconds_needed ? " or --duration " + compact(*each.seconds_needed) : "") +
@@ -98,7 +98,7 @@ inline page_notes finding_notes(const comparison& both, const context_labels& la
     notes.entries.push_back(
         each.regression
             ? page_entry{"Regression", text + '.', page_tone::bad}
-            : page_entry{"Inconclusive", text + ". It takes " + remedy_text(each) + " to decide.", page_tone::caution});
+            : page_entry{"Inconclusive", text + ". To settle it, use " + remedy_text(each) + '.', page_tone::caution});
   }
   return notes;
 }
@@ -132,27 +132,37 @@ inline std::string blind_spots(const comparison& both) {
   return text + " A TTFT is " + format_figure(rise) + " times as long, which only --max-latency-regression judges.";
 }
 
+/// Counts the figures that have `verdict`: first those that got worse, then those that the candidate lacks.
+inline std::string findings_text(const comparison& both, bool figure_change::* verdict, const std::string& worse,
+                                 const std::string& missing) {
+  std::vector<std::string> parts;
+  for (const bool has_change : {true, false}) {
+    const auto count = std::ranges::count_if(both.changes, [&](const figure_change& each) {
+      return each.*verdict && each.change.has_value() == has_change;
+    });
+    if (count > 0) parts.push_back(counted(count, "figure") + (has_change ? worse : missing));
+  }
+  return join(parts, "; ");
+}
+
 inline page_entry gate_banner(const comparison& both) {
   const std::string limit = threshold_text(both.options);
-  const auto regressions = std::ranges::count_if(both.changes, &figure_change::regression);
+  const std::string got_worse = " got worse by more than " + limit;
   const auto doubts = std::ranges::count_if(both.changes, &figure_change::inconclusive);
-  page_entry banner{"PASSED",
-                    "no figure that is judged is worse by more than " + limit + ", and none that was valid is lost.",
-                    page_tone::good};
-  if (regressions > 0) {
+  page_entry banner{"PASSED", "no judged figure" + got_worse + ", and none became invalid.", page_tone::good};
+  if (std::ranges::any_of(both.changes, &figure_change::regression)) {
     banner = {"REGRESSION",
-              counted(regressions, "figure") + " worse by more than both " + limit +
-                  " and the noise, or no longer valid" +
-                  (doubts > 0 ? "; " + grouped(doubts) + " more inconclusive." : "."),
+              findings_text(both, &figure_change::regression, got_worse + ", beyond the noise", " became invalid") +
+                  (doubts > 0 ? "; " + grouped(doubts) + " more may have regressed." : "."),
               page_tone::bad};
   } else if (doubts > 0) {
     banner = {"INCONCLUSIVE",
-              counted(doubts, "figure") + " worse by more than " + limit +
-                  " but within the noise, or missing. For the largest, it takes " +
-                  remedy_text(findings_of(both).front()) + " to decide.",
+              findings_text(both, &figure_change::inconclusive, got_worse + ", but within the noise",
+                            " could not be compared") +
+                  ". To settle the worst, use " + remedy_text(findings_of(both).front()) + '.',
               page_tone::caution};
   } else if (!both.doubt.empty()) {
-    banner = {"INCONCLUSIVE", "no figure is worse by more than " + limit + '.', page_tone::caution};
+    banner = {"INCONCLUSIVE", "no figure" + got_worse + '.', page_tone::caution};
   }
   banner.text += (both.doubt.empty() ? "" : ' ' + both.doubt) + blind_spots(both);
   return banner;

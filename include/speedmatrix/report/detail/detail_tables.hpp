@@ -67,7 +67,8 @@ inline std::vector<figure_topic> figure_topics() {
         {"Goodput tok/s", figure_of<&cell::goodput_tokens_per_second>}}},
       {"Requests",
        "Waiting requests had no token when the window closed, and unanswered ones none when the cell ended. In a "
-       "sustained cell, that is usually a restart that was still in prefill. Skipped ones were not sent, as they did "
+       "sustained cell, that is usually a stream's next request, still in prefill. Skipped ones were not sent, as they "
+       "did "
        "not fit the model or had no tokens.",
        {{"Requests finished a second", figure_of<&cell::requests_per_second, 2>},
         {"Requests arriving a second", figure_of<&cell::arrivals_per_second, 2>},
@@ -77,7 +78,7 @@ inline std::vector<figure_topic> figure_topics() {
         {"Skipped", count_of<&cell::skipped_requests>}},
        true},
       {"Pauses",
-       "A gap is the pause between two reads that brought tokens to a request, pooled over the window. A request's "
+       "A gap is the pause between two deliveries of tokens to a request (inter-token latency). A request's "
        "mean time between tokens hides a pause; the last columns are percentiles of those means: p99 is the value that "
        "99% stay within.",
        {{"Median gap between tokens", milliseconds_of<&cell::token_gap_p50_ms, 1>},
@@ -88,8 +89,7 @@ inline std::vector<figure_topic> figure_topics() {
         {"p99 of request means", milliseconds_of<&cell::time_between_tokens_p99_ms, 1>}}},
       {"Spread",
        "The interval is over a cell's rounds. Without --repeat it comes from slices of one window, and does not cover "
-       "differences between runs. Percentiles are over a cell's requests: each is the time that so many percent stay "
-       "within.",
+       "differences between runs. Percentiles are over a cell's requests.",
        {{"Total tok/s, 95% interval", interval_text},
         {"Rounds", count_of<&cell::repeats>},
         {"Time to first token p90", milliseconds_of<&cell::ttft_p90_ms>},
@@ -98,7 +98,7 @@ inline std::vector<figure_topic> figure_topics() {
         {"Whole request p90", milliseconds_of<&cell::request_latency_p90_ms>},
         {"Whole request p99", milliseconds_of<&cell::request_latency_p99_ms>}}},
       {"Server and client",
-       "What the server counted itself, and what measuring cost on our side.",
+       "What the server counted itself, and what measuring cost the client.",
        {{"Prompt tokens", count_of<&cell::prompt_tokens>},
         {"Prompt tokens from the cache", share_of<&cell::cache_hit_share>},
         {"Server's tok/s", figure_of<&cell::server_tokens_per_second>},
@@ -151,8 +151,8 @@ inline figure_topic queue_topic() {
 inline figure_topic long_run_topic() {
   return {.title = "In the long run",
           .caption =
-              "These cells' streams restart together, so a window sees a wave of restarts or none. The estimate "
-              "is over whole replies and restarts; --stagger measures it.",
+              "These cells' streams send their next requests together, so a window holds a whole wave of prefills or "
+              "none. The estimate covers whole requests, prefill included; --stagger measures it.",
           .columns = {{"Estimated long-run tok/s", figure_of<&decode_cell::long_run_tokens_per_second>},
                       {"Total tok/s in the window", figure_of<&decode_cell::total_tokens_per_second>}},
           .needs_first_column = true};
@@ -161,8 +161,8 @@ inline figure_topic long_run_topic() {
 inline figure_topic cache_topic() {
   return {.title = "Prefix cache",
           .caption =
-              "Shares of prompt tokens. The ideal is what a cache without a size limit would have served, and "
-              "the measured share is the server's own count.",
+              "Hit rates, as shares of prompt tokens. The ideal is that of a cache of unlimited size, and the measured "
+              "one is from the server's own count.",
           .columns = {{"Ideal cache hits", share_of<&decode_cell::ideal_cache_hit_share>},
                       {"Measured cache hits", share_of<&decode_cell::cache_hit_share>}},
           .needs_first_column = true};

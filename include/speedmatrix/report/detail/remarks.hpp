@@ -120,7 +120,8 @@ inline page_notes reason_notes(const sweep_result& measured, const context_label
 
 inline std::string status_meaning(cell_status status) {
   switch (status) {
-    case cell_status::looped: return "a reply fell into exact repetition, which bends speed, so no figure is kept.";
+    case cell_status::looped:
+      return "a reply kept repeating the same text, which distorts its speed, so no figure is kept.";
     case cell_status::over_capacity: return "that many requests of that length do not fit in the KV cache together.";
     case cell_status::not_run: return "left out, for the reason given below.";
     case cell_status::failed: return "a request was refused, broke off or stalled, so there is no figure.";

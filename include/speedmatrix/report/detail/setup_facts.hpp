@@ -148,12 +148,13 @@ inline page_facts trace_facts(const sweep_result& measured) {
   facts.add("Recorded", counted(trace.requests, "request") + " over " + span + " s");
   facts.add("Prompts", lengths(trace.prompt_tokens_p50, trace.prompt_tokens_p99));
   facts.add("Outputs", lengths(trace.output_tokens_p50, trace.output_tokens_p99));
-  facts.add("Ideal hits", trace.ideal_cache_hit_share ? format_figure(*trace.ideal_cache_hit_share * 100) +
-                                                            "% of prompt tokens, in an unbounded cache"
-                                                      : "not known: the trace does not say what its prompts share");
+  // Without a figure, one of the run's notes says why.
+  if (trace.ideal_cache_hit_share)
+    facts.add("Ideal hits",
+              format_figure(*trace.ideal_cache_hit_share * 100) + "% of prompt tokens, in an unbounded cache");
   const char* all_fit = measured.engine.model_length ? "none" : "not known: the server gives no model length";
-  facts.add("Won't fit",
-            trace.too_long == 0 ? all_fit : counted(trace.too_long, "request") + ", too long for the model: skipped");
+  facts.add("Too long",
+            trace.too_long == 0 ? all_fit : counted(trace.too_long, "request") + " over the model's length: skipped");
   if (trace.without_tokens > 0)
     facts.add("No tokens", counted(trace.without_tokens, "request") + " with no prompt or no reply: skipped");
   return facts;

@@ -47,7 +47,7 @@ inline std::string warning_remark(const auto& row) { return row.warnings.empty()
 inline std::string prompts_phrase(const decode_cell& cell, const plan& settings, const context_labels& label) {
   if (cell.speed_up) return "the trace's prompts";
   const std::string size = label(cell.context);
-  const std::string prompts = settings.prompt_lengths                ? "prompts of a median " + size + " tokens"
+  const std::string prompts = settings.prompt_lengths                ? "a median prompt of " + size + " tokens"
                               : cell.context == 0                    ? "the shortest prompts"
                               : &kind_of(cell) == &load_kinds::users ? size + "-token first prompts"
                                                                      : size + "-token prompts";
@@ -153,7 +153,7 @@ inline std::string traffic_answer(const decode_cell& cell, const plan& settings)
             brief_time(cell.later_turn_ttft_ms) + '.';
   }
   if (reuses_prefixes(cell, settings) && cell.cache_hit_share) {
-    text += " The cache served " + format_share(cell.cache_hit_share) + " of prompt tokens, of an ideal " +
+    text += " The cache served " + format_share(cell.cache_hit_share) + " of prompt tokens, against an ideal of " +
             format_share(cell.ideal_cache_hit_share) + '.';
   }
   if (cell.skipped_requests > 0)

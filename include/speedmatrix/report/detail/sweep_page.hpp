@@ -63,7 +63,7 @@ inline void add_sweep_banners(page& report, const sweep_result& measured) {
     const std::string which = lost.empty() ? "" : " (" + join(lost, ", ") + ')';
     report.banners.push_back({"INCOMPLETE", "this run " + outcome + which + '.', page_tone::bad});
   } else if (!has_measured_row(measured)) {
-    report.banners.push_back({"NOTHING MEASURED", "every row was skipped or failed.", page_tone::bad});
+    report.banners.push_back({"NOTHING MEASURED", "every measurement was skipped or failed.", page_tone::bad});
   }
 }
 

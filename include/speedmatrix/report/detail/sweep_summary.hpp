@@ -19,17 +19,19 @@
 
 namespace speedmatrix::detail {
 
-inline std::string brief_status(cell_status status) {
-  return status == cell_status::over_capacity ? "No room" : status_title(status);
-}
-
 inline page_table brief_matrix(const mode_cells& mode, const plan& settings, const context_labels& label) {
   page_table table = load_matrix(mode, label, [&](const decode_cell& cell) -> page_cell {
-    if (!is_valid_row(cell)) return {brief_status(cell.status), {}, status_tone(cell.status)};
+    if (!is_valid_row(cell)) return {status_title(cell.status), {}, status_tone(cell.status)};
     return {target_mark(cell, settings).text + (cell.warnings.empty() ? "" : "!") +
                 format_short(cell.total_tokens_per_second),
             brief_time(cell.ttft_ms)};
   });
+  // With more than four loads the whole name is too wide. The remarks give it.
+  for (auto& row : table.rows) {
+    for (page_cell& cell : row) {
+      if (table.columns.size() > 5 && cell.text == status_title(cell_status::over_capacity)) cell.text = "Over";
+    }
+  }
   table.detail_name = "TTFT";
   table.headline = true;
   return table;
@@ -53,8 +55,8 @@ inline page_notes brief_remarks(const sweep_result& measured, const context_labe
     };
     for (const warning& doubt : row.warnings) add({doubt.code, doubt.message, page_tone::caution});
     if (is_valid_row(row)) return;
-    const bool no_room = row.status == cell_status::over_capacity;
-    add({brief_status(row.status), no_room ? "over the KV cache's capacity" : full_reason(row),
+    const bool is_over = row.status == cell_status::over_capacity;
+    add({status_title(row.status), is_over ? "too many tokens for the KV cache" : full_reason(row),
          status_tone(row.status)});
   });
   page_notes notes;
@@ -71,7 +73,7 @@ inline page_notes brief_key(const sweep_result& measured) {
   return {{{{},
             std::string("TTFT is the time to first token") +
                 (measured.run.settings.slo ? "; ✓ met the target, ✗ missed it" : "") +
-                (warned ? "; ! has a warning." : ".")}}};
+                (warned ? "; ! marks a figure with a warning." : ".")}}};
 }
 
 /// A line among the headline figures, or a table where there is nothing else to show.

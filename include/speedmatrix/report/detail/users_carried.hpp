@@ -36,12 +36,12 @@ inline std::optional<load_bound> server_bound(const sweep_result& measured, std:
   const engine_info& engine = measured.engine;
   const plan& settings = measured.run.settings;
   std::optional<load_bound> bound;
-  if (engine.running_limit) bound = {*engine.running_limit + 1.0, "the running limit"};
+  if (engine.running_limit) bound = {*engine.running_limit + 1.0, "is over the running limit"};
   const double each = static_cast<double>(context) + settings.max_tokens.value_or(0);
   const bool equal_lengths = !settings.prompt_lengths && !settings.output_lengths && !settings.conversation;
   if (engine.kv_budget && each > 0 && equal_lengths) {
     const double first_over = std::floor(static_cast<double>(*engine.kv_budget) / each) + 1;
-    if (!bound || first_over <= bound->load) bound = {first_over, "KV capacity"};
+    if (!bound || first_over <= bound->load) bound = {first_over, "is over KV capacity"};
   }
   // Requests that wait in the server's queue take no room in its cache.
   const bool may_queue =
@@ -49,13 +49,15 @@ inline std::optional<load_bound> server_bound(const sweep_result& measured, std:
   return may_queue ? std::nullopt : bound;
 }
 
+inline constexpr const char* misses_the_target = "misses the target";
+
 /// Why the load of `cell` is not carried. Empty if it is, or if the cell (failed, looped, not reached) does not tell.
 inline std::string cause_of_miss(const decode_cell& cell, const service_target& target) {
-  if (cell.status == cell_status::over_capacity) return "KV capacity";
+  if (cell.status == cell_status::over_capacity) return "is over KV capacity";
   if (!is_valid_row(cell) || meets_target(cell, target)) return {};
-  if (has_warning(cell, warning_code::falling_behind)) return "a growing queue";
-  if (has_warning(cell, warning_code::starved_stream)) return "unanswered requests";
-  return cell.slo_share ? "the target" : "";
+  if (has_warning(cell, warning_code::falling_behind)) return "makes the queue grow";
+  if (has_warning(cell, warning_code::starved_stream)) return "leaves requests unanswered";
+  return cell.slo_share ? misses_the_target : "";
 }
 
 /// The mark and colour of a cell. Neither if there is no target, or the cell does not tell.
@@ -108,7 +110,7 @@ inline std::string carried_text(const carried_load& found, bool brief = false) {
 
 inline std::string bound_text(const carried_load& found) {
   if (found.bound) return found.bound->cause;
-  return found.unsteady ? "too short a warm-up" : "nothing that was tried";
+  return found.unsteady ? "needs a longer warm-up" : "is untested";
 }
 
 inline std::string carried_title(const mode_cells& mode) { return mode.title + ": " + mode.kind().question; }
@@ -117,7 +119,7 @@ inline std::string carried_title(const mode_cells& mode) { return mode.title + "
 inline page_table users_carried_table(const sweep_result& measured, const mode_cells& mode,
                                       const context_labels& label) {
   page_table table{.headline = true};
-  table.columns = {{mode.row_heading, true},     {mode.kind().carried, true}, {"Bounded by", true},
+  table.columns = {{mode.row_heading, true},     {mode.kind().carried, true}, {"A higher load", true},
                    {"Highest load that met it"}, {"Requests that met it"},    {"Tok/s of those requests"}};
   for (const auto& [context, row] : mode.by_context()) {
     const carried_load found = load_carried(measured, row);

@@ -49,9 +49,8 @@ class cache_hits {
           "The server reported more cached tokens than a prompt had, so its counts of them were not used.");
     if (!cell.cache_hit_share && by_metrics_) {
       cell.cache_hit_share = by_metrics_;
-      record_.note(
-          "Cache hit shares are from the server's metrics, warm-up included, where its replies had no counts." +
-          how_to_get_counts());
+      record_.note("Cache hit rates are from the server's metrics, warm-up included, where its replies had no counts." +
+                   how_to_get_counts());
     }
     if (!cell.cache_hit_share && expects_hits && (is_off || server_.facts.reports_cached_tokens))
       cell.cache_hit_share = 0;
@@ -59,7 +58,7 @@ class cache_hits {
 
     if (cell.cache_hit_share) return warn_of_misses(*ideal, cell);
     if (prompts_.has_own_prompts()) {
-      record_.note("The server reported no cached tokens, so it is unknown whether its prefix cache did its job." +
+      record_.note("The server reported no cached tokens, so it is unknown whether its prefix cache was used." +
                    how_to_get_counts());
     }
   }
@@ -112,15 +111,15 @@ class cache_hits {
     // Nobody asks a matrix's short rows about the cache, and nothing could be done about them.
     if (!prompts_.has_own_prompts() && hit >= 0.8 * (ideal.hit - ideal.in_blocks)) return;
     cell.warnings.push_back({warning_code::cache_misses,
-                             "The server's cache hit " + percent_text(*cell.cache_hit_share) +
-                                 " of the prompt tokens, where an unbounded one would have hit " +
+                             "The server's prefix cache served " + percent_text(*cell.cache_hit_share) +
+                                 " of the prompt tokens, where one of unlimited size would have served " +
                                  percent_text(ideal.hit / ideal.tokens) + ". " + cause(ideal, ideal.hit - hit)});
   }
 
   std::string cause(const sums& ideal, double missed) const {
     const server_facts& facts = server_.facts;
     const auto budget = static_cast<double>(record_.data.engine.kv_budget.value_or(0));
-    if (facts.info.prompt_cache == false) return "Its prefix cache is off. Turn it on.";
+    if (facts.info.prompt_cache == false) return "The cache is off. Turn it on.";
     if (ideal.in_blocks > missed / 2) {
       return (facts.cache_block ? "It caches only whole blocks of " + counted(block(), "token")
                                 : "Servers cache only whole blocks") +
@@ -137,7 +136,7 @@ class cache_hits {
     }
     if (ideal.early > missed / 2) {
       causes.emplace_back(
-          "Requests came before an earlier one with the same start had been prefilled. Spread the "
+          "Requests arrived while an earlier one with the same prefix was still in prefill. Spread the "
           "arrivals, or have the server schedule by prefix.");
     }
     if (!causes.empty()) return join(causes, " ");

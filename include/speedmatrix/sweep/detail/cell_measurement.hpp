@@ -95,8 +95,8 @@ class cell_measurement {
     }
     if (cell.long_run_tokens_per_second) {
       record_.note(
-          "Some totals are over 10% from their estimate for the long run, because the window held more or fewer "
-          "prefills than its share. --stagger measures the long run.");
+          "Some totals differ by over 10% from the estimated long-run rate, because the streams send their requests in "
+          "waves. Add --stagger to measure that rate.");
     }
     cache_hits hits(server_, record_, log(), prompts_);
     if (counts_hits && !cell.cache_hit_share) {
@@ -156,7 +156,7 @@ class cell_measurement {
       return;
     cell.warnings.push_back({warning_code::prompt_length,
                              "The server counted " + counted(*cell.prompt_tokens, "token") + " of a prompt of " +
-                                 grouped(whole) + ", so it cuts prompts under load. Lower --max-tokens."});
+                                 grouped(whole) + ", so it truncates prompts under load. Lower --max-tokens."});
   }
 
   decode_cell judge_with_conversations(cell_evidence& evidence, decode_cell planned) {

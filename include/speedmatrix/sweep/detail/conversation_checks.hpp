@@ -84,13 +84,13 @@ class conversation_checks {
     const std::string of_all = " of " + counted(measured.size(), "request");
     if (again > 0) {
       return "The file's " + counted(list_.size(), "conversation") + " ran out, so " + grouped(again) + of_all +
-             " sent one again, and a prompt cache flatters those. Use a longer file: the sweep has taken " +
+             " sent one again, and a prefix cache makes those look faster. Use a longer file: the sweep has taken " +
              grouped(list_.turns_taken()) + " so far.";
     }
     const auto repeats = std::ranges::count_if(measured, [this](std::size_t turn) { return list_.at(turn).repeats; });
     if (repeats > 0) {
       return "The file repeats conversations, so " + grouped(repeats) + of_all +
-             " sent one again, and a prompt cache flatters those. Use lines that differ.";
+             " sent one again, and a prefix cache makes those look faster. Use lines that differ.";
     }
     // A start that conversations share is cached in service too. What is one's own can't be.
     const auto cached = turns_where([this](const request_record& request, std::size_t turn) {
@@ -118,7 +118,7 @@ class conversation_checks {
 
   std::string cut_text() const {
     const std::string count = list_.cut_at ? "only " + counted(*list_.cut_at, "token") : "far too few tokens";
-    return "The server cuts long prompts: it counted " + count + " of " + list_.name_of(cut_turns()) +
+    return "The server truncates long prompts: it counted " + count + " of " + list_.name_of(cut_turns()) +
            ". Raise its context length, or leave them out.";
   }
 

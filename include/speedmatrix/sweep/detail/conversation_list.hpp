@@ -144,13 +144,14 @@ class conversation_list {
                       key_list(replaced_keys_) + '.');
     if (limited_ > 0) {
       notes.push_back("The file gives the output length of " + counted(limited_, "conversation") +
-                      (sets_output_limits() ? ". --max-tokens would replace it." : ", which the plan's own replaces."));
+                      (sets_output_limits() ? ". --max-tokens would replace it."
+                                            : ", but the run's own output limit replaces it."));
     }
     const auto longer = std::ranges::count_if(entries_, [](const entry& each) { return !each.follow_ups.empty(); });
     if (with_turns) {
       notes.push_back(
-          "Users send the file's recorded turns, as many as --turns allows, and the server's replies stand "
-          "between them. More than one turn is recorded in " +
+          "Users send the file's recorded turns, as many as --turns allows, with the server's own replies in between. "
+          "More than one turn is recorded in " +
           grouped(longer) + " of " + counted(size(), "conversation") + '.');
       return notes;
     }
@@ -159,8 +160,8 @@ class conversation_list {
                       ", and is sent as it is. If it is the recorded answer, give --drop-answers.");
     }
     if (longer > 0) {
-      notes.push_back("Only the first question is sent of " + counted(longer, "conversation") +
-                      " with more. --turns sends the later ones too.");
+      notes.push_back("More than one turn is recorded in " + counted(longer, "conversation") +
+                      ", and only the first is sent. --turns sends the later ones too.");
     }
     return notes;
   }

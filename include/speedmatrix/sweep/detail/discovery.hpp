@@ -30,7 +30,7 @@ inline bool is_down(const result<http_response>& reply) {
 
 inline error key_error(const server_api& api, const std::string& refusal) {
   return {error_kind::refused,
-          api.link().address() + " wants another API key, or one where none was given (" + refusal + ')'};
+          api.link().address() + " needs an API key, and got none or a wrong one (" + refusal + ')'};
 }
 
 inline error redirect_error(const server_api& api, const std::string& refusal) {

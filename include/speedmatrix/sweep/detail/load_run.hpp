@@ -201,7 +201,7 @@ class load_run final : load_listener {
     const std::size_t replica = dispatcher_.log().requests[request].replica;
     const encoded_prompt prompt = encode_(spec, request, stream_number);
     if (prompt.is_conversation && !server_.requests.chat)
-      return dispatcher_.stop({.reason = "The load sends chat messages, and the server has no chat for this model."});
+      return dispatcher_.stop({.reason = "The load sends chat messages, and the server takes none for this model."});
     if (prompt.max_tokens && !spec.max_tokens) dispatcher_.set_output_limit(stream, *prompt.max_tokens);
     const int max_tokens = dispatcher_.log().requests[request].max_tokens;
 

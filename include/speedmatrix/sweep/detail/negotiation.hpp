@@ -102,7 +102,8 @@ class negotiation {
       server_.requests.optional_fields.pop_back();
       dropped.push_back(field.name);
     }
-    if (!dropped.empty()) record_.note("The server rejects " + join(dropped, ", ") + ", so requests went without.");
+    if (!dropped.empty())
+      record_.note("The server rejects " + join(dropped, ", ") + ", so the requests leave that out.");
     co_return accepted;
   }
 
@@ -119,7 +120,7 @@ class negotiation {
     server_.requests.limit_field = "max_tokens";
     outcome = co_await probe();
     if (!outcome.fault)
-      record_.note("The server has no chat for this model, so prompts went to /v1/completions. " +
+      record_.note("The server takes no chat messages for this model, so prompts went to /v1/completions. " +
                    sentence(chat_refusal));
     co_return outcome;
   }

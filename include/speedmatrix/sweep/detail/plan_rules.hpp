@@ -53,7 +53,7 @@ inline void check_extra_body(const plan& p, plan_rules& rules) {
   rules.require(extra && extra->is_object(), "the extra body is " + (extra ? "no JSON object" : extra.error().message));
   for (const std::string_view name : reserved_fields) {
     rules.require(!extra || !extra->contains(name),
-                  "the extra body may not set \"" + std::string(name) + "\": the plan does");
+                  "the extra body may not set \"" + std::string(name) + "\": speedmatrix sets it");
   }
 }
 

@@ -38,7 +38,8 @@ inline result<void> fit_contexts(const engine_info& engine, run_record& record, 
     }
     if (p.contexts.empty()) {
       record.note(
-          "The server doesn't give the model's length, so contexts go up to 128K for as long as it accepts them.");
+          "The server doesn't give the model's length, so contexts up to 128K are tried. Give --model-length if you "
+          "know it.");
       p.contexts = {8192, 16384, 32768, 65536, 131072};
     }
     p.prefill_contexts = p.prefill_contexts.value_or(std::vector<std::int64_t>());
@@ -71,8 +72,8 @@ inline void fit_drawn_lengths(const server_facts& facts, run_record& record, pla
   if (!p.prompt_lengths || !length) return;
   const std::int64_t longest = std::max<std::int64_t>(*length - length_margin - *p.max_tokens, 1);
   if (p.contexts.front() <= longest) return;
-  record.note("Over half of the prompt lengths are cut to what the model allows, which is about " + grouped(longest) +
-              '.');
+  record.note("Over half of the prompt lengths are shortened to what the model allows, which is about " +
+              grouped(longest) + '.');
   p.contexts = {longest};
 }
 
@@ -110,9 +111,13 @@ inline void fit_to_trace(const server_facts& facts, run_record& record, const tr
     record.note(
         "The trace has text of its own, which is sent as it is. So a cell may find it in the server's cache from an "
         "earlier cell or run.");
+  } else if (!found.summary.ideal_cache_hit_share) {
+    record.note(
+        "The trace records no shared prefixes, so the replayed prompts share none, and their ideal cache hit rate is "
+        "0%. The real traffic may gain more from a prefix cache.");
   }
   if (found.has_messages)
-    record.note("What the trace's chat messages share is unknown, so it has no ideal hit share and no cache verdict.");
+    record.note("It is not known which prefixes the trace's chat messages share, so there is no ideal hit rate.");
   if (cap == found.longest_output)
     record.note("The trace's replies are limited to " + counted(found.longest_output, "token") + '.');
   if (!p.max_tokens) p.max_tokens = std::max(static_cast<int>(found.longest_output), 1);

@@ -132,7 +132,7 @@ class prefill_measurement {
     if (!first_count_) first_count_ = count;
     if (count && std::abs(*count - *first_count_) > context_tolerance(*first_count_) + 8) {
       return "The server counted " + grouped(*first_count_) + " and then " + counted(*count, "token") +
-             " in prompts of one length, so it cuts or miscounts them.";
+             " in prompts of one length, so it truncates or miscounts them.";
     }
     const std::int64_t length = count.value_or(context_);
     const std::int64_t cached = sample.first->cached_tokens.value_or(0);
@@ -143,7 +143,7 @@ class prefill_measurement {
     if (!came_too_soon(sample)) return {};
     return "The first token came after " + grouped(to_milliseconds(sample.ttft()), 1) +
            " ms, and the shortest prompt takes " + grouped(to_milliseconds(*sizer_.shortest_ttft()), 1) +
-           " ms, so the server can't have read this one.";
+           " ms, so the server can't have prefilled this one.";
   }
 
   bool came_too_soon(const probe_result& sample) const {
@@ -166,13 +166,13 @@ class prefill_measurement {
   }
 
   std::string cut_reason(std::int64_t count) const {
-    return "The server cuts long prompts: it counted " + counted(count, "token") + " where " + grouped(context_) +
+    return "The server truncates long prompts: it counted " + counted(count, "token") + " where " + grouped(context_) +
            " were sent.";
   }
 
   std::string miscount_reason(std::int64_t count) const {
-    return "The server's prompt counts can't be believed: it counted " + counted(count, "token") + " in " +
-           counted(bytes_, "byte") + " of text, which were to make " + grouped(context_) + '.';
+    return "The server's prompt counts are implausible: it counted " + counted(count, "token") + " in " +
+           counted(bytes_, "byte") + " of text, which should be about " + grouped(context_) + '.';
   }
 
   void fill_in(nanoseconds ttft, int samples, std::optional<std::int64_t> count) {
@@ -190,7 +190,7 @@ class prefill_measurement {
     if (hides_reasoning_ && requests_.back().max_tokens > 1) {
       point.warnings.push_back(
           {warning_code::hidden_reasoning,
-           "The server needed room for more than one token, and TTFT includes the "
+           "The server needed an output limit of more than one token, and TTFT includes the "
            "reasoning that it did not stream, so prefill is faster than this. Turn reasoning off."});
     }
     if (!count) {

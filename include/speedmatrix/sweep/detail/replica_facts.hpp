@@ -81,7 +81,7 @@ inline void note_unlike_replicas(const endpoint& server, run_record& record) {
   };
   const endpoint& first = *server.replicas.front();
   const std::map<std::string, std::string> effects{
-      {"model length", "The shortest holds for all."},
+      {"model length", "The shortest is used for all."},
       {"KV budget", "Each gets an even share of a cell, which must fit it."},
       {"running limit", "Each gets an even share of a cell, which must fit it."}};
   std::set<std::string> told{"model", "served model"};
@@ -161,8 +161,8 @@ inline result<void> combine_terms(endpoint& server, run_record& record) {
     const std::optional<double> its = other->counting.tokens_per_event;
     if (its && std::abs(*its / server.counting.tokens_per_event.value_or(*its) - 1) > 0.25) {
       record.note("The replica " + address +
-                  " puts another number of tokens in an event than others do, and gives no running count. So replies "
-                  "that a window cuts may be miscounted. Use --request-count, which cuts none.");
+                  " puts a different number of tokens in each event than the others, and gives no running count. So "
+                  "unfinished replies may be miscounted. Use --request-count, which lets all finish.");
     }
   }
   return {};

@@ -84,7 +84,7 @@ inline reply_fault server_fault(const std::string& clause, std::string_view mess
   const bool timed_out = http_status == 408 || http_status == 504;
   if (words.say_pool_is_full()) {
     fault.status = cell_status::over_capacity;
-    fault.reason = "The KV pool was full. " + fault.reason;
+    fault.reason = "The KV cache was full. " + fault.reason;
   } else if (is_busy_status(http_status) || words.say_busy()) {
     fault.busy = true;
   } else if (!timed_out && words.say_too_long()) {

@@ -46,12 +46,12 @@ inline std::optional<warning> check_prompt_lengths(const load_log& log, const st
 
   std::string cause = "The server's tokenizer splits our text unevenly. The request records have the true lengths.";
   if (planned < costs.opening) {
-    cause = "The chat template and our tag alone take " + counted(std::lround(costs.opening), "token") +
-            ", so ask for no less.";
+    cause = "The chat template and the tag that makes a prompt unique already take " +
+            counted(std::lround(costs.opening), "token") + ", so ask for longer prompts.";
   } else if (found < planned - planned / 5) {
-    cause = "The server seems to cut long prompts. Raise its context length, or ask for shorter ones.";
+    cause = "The server seems to truncate long prompts. Raise its context length, or ask for shorter ones.";
   } else if (from_own_text) {
-    cause = "The text of --prompts varies in its tokens a byte. Leave it out for exact lengths.";
+    cause = "The text of --prompts varies in its tokens per byte. Leave it out for exact lengths.";
   }
   return warning{warning_code::prompt_length, grouped(misses) + " of " + counted(counts, "prompt") +
                                                   " missed the planned length by over 2% and 16 tokens: one had " +

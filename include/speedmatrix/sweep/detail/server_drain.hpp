@@ -98,12 +98,14 @@ class server_drain {
       if (timed_out) leftover_ = "the server had left a request for one token unanswered for " + seconds_text(limit);
       end = co_await follow_gauges(std::max(give_up, now() + usual_wait), is_ours);  // They may be decoding now.
     }
-    if (end.state == gauge_state::unknown) leftover_ = "the server's gauges had stopped answering";
+    if (end.state == gauge_state::unknown) leftover_ = "the server had stopped reporting its request counts";
     if (!end.level) co_return;
     if (end.state != gauge_state::idle)
-      record_.note("After a cell the server went on showing requests that were not ours or that it had not stopped.");
+      record_.note(
+          "After a cell, the server still reported running requests: other clients', or ours that it had not "
+          "cancelled.");
     if (end.state == gauge_state::stale) first_level_ = end.level;
-    if (end.level > first_level_) leftover_ = "the server's gauges were still above their idle level";
+    if (end.level > first_level_) leftover_ = "the server's request counts were still above their idle level";
     idle_level_ = end.level;
   }
 
@@ -161,7 +163,8 @@ class server_drain {
   /// Without gauges, requests that run on show only in how much they slow another down.
   task<> wait_on_reply_time() {
     record_.note(
-        "Cancelled requests can run on behind this server, and it shows no gauges, so only the speed of a short reply "
+        "Cancelled requests can keep running behind this server, and it reports no request counts, so only the speed "
+        "of a short reply "
         "told when they had ended. To be sure, measure a worker directly, or use --request-count, which cancels none.");
     if (!idle_reply_time_) co_return;
     const auto is_slower = [](nanoseconds time, nanoseconds idle) { return time > idle + idle / 4; };

@@ -23,7 +23,7 @@ using worker_links = std::vector<std::vector<transport*>>;
 inline constexpr nanoseconds worker_answer_limit = std::chrono::seconds(15);
 
 inline std::string stuck_worker_reason() {
-  return "A worker stood still for " + seconds_text(worker_answer_limit) + ", so its streams were not read.";
+  return "A worker thread did not respond for " + seconds_text(worker_answer_limit) + ", so its streams were not read.";
 }
 
 inline worker_links links_of(transport& own, const sweep_options& options) {
