@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds the benchmarks, runs them and prints the tables of docs/performance.md.
 #
-#   benchmarks/run.sh                                   under ten minutes; leave the machine alone meanwhile
+#   benchmarks/run.sh                                   about 15 minutes; leave the machine alone meanwhile
 #   benchmarks/run.sh PART...                           only those of `all_parts`, below
 #   benchmarks/run.sh --quick [PART...]                 some seconds and no peer, to show that they work
 #   benchmarks/run.sh --against REVISION                CPU an event, beside that of another commit

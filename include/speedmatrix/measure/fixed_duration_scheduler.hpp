@@ -16,9 +16,6 @@
 #include "speedmatrix/measure/scheduler_options.hpp"
 
 namespace speedmatrix {
-namespace detail {
-class dispatcher;
-}  // namespace detail
 
 /// Holds a number of streams busy, warms up, and counts an exact, half-open window. It does no I/O and reads no clock.
 /// A sweep's sustained cells run on the same code.
@@ -80,7 +77,8 @@ class fixed_duration_scheduler {
   /// The request's stream, if news of it is still of interest. Old news still tells the time.
   SPEEDMATRIX_DECL std::optional<std::size_t> stream_of(std::size_t request, time_point at);
 
-  std::unique_ptr<detail::dispatcher> dispatcher_;
+  struct dispatcher;
+  std::unique_ptr<dispatcher> dispatcher_;
 };
 
 }  // namespace speedmatrix

@@ -38,7 +38,7 @@ struct reading_setup {
 ///
 /// Tell it what happened on each stream and when, in that stream's order. After each call, carry out its commands, and
 /// call `on_time` no later than `next_deadline()`. A worker may count a reply's later events in its own meter instead.
-class dispatcher final : load_control {
+class dispatcher : load_control {
  public:
   dispatcher(std::unique_ptr<workload> load, const load_options& options, reading_setup reading = {})
       : workload_(std::move(load)),

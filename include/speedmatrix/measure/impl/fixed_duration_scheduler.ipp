@@ -18,8 +18,12 @@
 
 namespace speedmatrix {
 
+struct fixed_duration_scheduler::dispatcher final : detail::dispatcher {
+  using detail::dispatcher::dispatcher;
+};
+
 fixed_duration_scheduler::fixed_duration_scheduler(const scheduler_options& options)
-    : dispatcher_(std::make_unique<detail::dispatcher>(
+    : dispatcher_(std::make_unique<dispatcher>(
           std::make_unique<detail::sustained_workload>(
               options.concurrency, detail::sustained_timing{options.warmup, options.duration, options.precision}),
           detail::load_options{.stall_timeout = options.stall_timeout,
