@@ -51,17 +51,22 @@ std::string owner_of(const std::string& included) {
   return path.has_extension() ? "posix" : "";
 }
 
-names reached_from(const std::string& header) {
-  names owners;
+/// `header` and all that it includes, directly or not.
+names files_reached_from(const std::string& header) {
   names seen;
   for (std::vector<std::string> unread{"speedmatrix/" + header}; !unread.empty();) {
     const std::string next = unread.back();
     unread.pop_back();
-    owners.insert(owner_of(next));
-    if (!next.starts_with("speedmatrix/") || !seen.insert(next).second) continue;
+    if (!seen.insert(next).second || !next.starts_with("speedmatrix/")) continue;
     EXPECT_TRUE(fs::exists(headers.parent_path() / next)) << next;
     for (const std::string& included : includes_of(headers.parent_path() / next)) unread.push_back(included);
   }
+  return seen;
+}
+
+names reached_from(const std::string& header) {
+  names owners;
+  for (const std::string& file : files_reached_from(header)) owners.insert(owner_of(file));
   owners.erase("");
   return owners;
 }
@@ -142,6 +147,12 @@ TEST(Layers, PagesAndComparisonsNeedNoJson) {
        {"report/comparison.hpp", "report/detail/sweep_page.hpp", "report/detail/html_format.hpp"}) {
     EXPECT_FALSE(reached_from(header).contains("nlohmann")) << header;
   }
+}
+
+TEST(Layers, TheSweepStillBringsTheSchedulerAsReleased) {
+  EXPECT_THAT(files_reached_from("sweep/sweep.hpp"),
+              testing::IsSupersetOf(
+                  {"speedmatrix/measure/fixed_duration_scheduler.hpp", "speedmatrix/measure/scheduler_options.hpp"}));
 }
 
 TEST(Layers, OneHeaderIncludesEveryPublicOne) {

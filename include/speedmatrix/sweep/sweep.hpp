@@ -8,6 +8,7 @@
 #include "speedmatrix/core/result.hpp"
 #include "speedmatrix/core/sweep_result.hpp"
 #include "speedmatrix/core/transport.hpp"
+#include "speedmatrix/measure/fixed_duration_scheduler.hpp"  // Programs written for 0.1.0 get it from here.
 #include "speedmatrix/sweep/check_plan.hpp"
 #include "speedmatrix/sweep/observer.hpp"
 #include "speedmatrix/sweep/options.hpp"
