@@ -4,6 +4,9 @@
 set(packaged_programs speedmatrix_cli lfm_sweep ministral_sweep)
 
 if(SPEEDMATRIX_PORTABLE)
+  if(NOT TARGET OpenSSL::SSL)
+    message(FATAL_ERROR "SPEEDMATRIX_PORTABLE needs OpenSSL")
+  endif()
   add_library(speedmatrix_portable_startup OBJECT examples/frontend/portable_startup.cpp)
   target_link_libraries(speedmatrix_portable_startup PRIVATE speedmatrix_build_settings)
   foreach(program IN LISTS packaged_programs)

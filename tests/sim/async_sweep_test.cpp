@@ -14,6 +14,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "speedmatrix/net/live_transport.hpp"
+#include "speedmatrix/sim/loopback_server.hpp"
 #include "speedmatrix/sim/simulated_engine.hpp"
 #include "speedmatrix/sim/virtual_transport.hpp"
 
@@ -115,6 +117,24 @@ TEST_F(AsyncSweep, AContextThatEndsFreesASweepThatItsHandlerOwns) {
     async_run(short_lived.get_executor(), *owned, [owned](const result<sweep_result>&) {});
   }
   EXPECT_TRUE(watched.expired());
+}
+
+/// The coroutine owns the transport and the sweep, and destroys both as soon as it is resumed.
+asio::awaitable<run_outcome> measure_over_sockets(asio::any_io_executor executor) {
+  loopback_server server(executor);
+  simulated_engine engine(server, {.costs = {.step = 1ms}});
+  const auto link = make_live_transport(executor, {.url = server.listen(engine.service()).value()}).value();
+  sweep measured(*link, {.contexts = {128}, .concurrency = {2}, .skip_prefill = true, .duration = 100ms, .warmup = 0s});
+  const result<sweep_result> outcome = co_await async_run(executor, measured, asio::use_awaitable);
+  server.close();
+  co_return outcome.value().run.outcome;
+}
+
+TEST(AsyncSweepOverSockets, EndsAndLeavesNoWork) {
+  asio::io_context io;
+  auto outcome = asio::co_spawn(io, measure_over_sockets(io.get_executor()), asio::use_future);
+  io.run();
+  EXPECT_EQ(outcome.get(), run_outcome::finished);
 }
 
 }  // namespace speedmatrix::async_sweep_test

@@ -18,6 +18,7 @@
 
 namespace speedmatrix {
 
+/// Final, because it is deleted through a pointer and its destructor is not virtual.
 struct fixed_duration_scheduler::dispatcher final : detail::dispatcher {
   using detail::dispatcher::dispatcher;
 };
