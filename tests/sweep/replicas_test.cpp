@@ -297,6 +297,30 @@ TEST(Replicas, GaugesAddUpAndEachIsAbortedAndAwaited) {
   EXPECT_THAT((std::vector{sum.running, sum.queued, sum.accept_length}), ElementsAre(7.0, std::nullopt, 2.5));
 }
 
+TEST(Replicas, OneThatHangsLateInTheWindowIsNamedAndGivesNoEstimate) {
+  plan p = short_plan({4});
+  p.warmup = 2s;
+  p.duration = 10s;
+  p.max_tokens = 4096;
+  const auto with_silence = [&p](nanoseconds silence) {
+    rack servers(2);
+    mock_server& hanging = servers[1];
+    hanging.write = [&](const reply_handle& reply, const std::string& data) {
+      const completion& latest = hanging.completions.back();
+      const time_point window_end = latest.at + hanging.first_token + p.warmup + p.duration;
+      if (!latest.is_of_a_cell() || servers.clock.now() < window_end - silence) reply->write_event(data);
+    };
+    return servers.measure(p).decode.at(0);
+  };
+  for (const nanoseconds silence : {2s, 4s, 6s}) {
+    const decode_cell cell = with_silence(silence);
+    EXPECT_NEAR(cell.total_tokens_per_second.value(), 80 - 4 * to_seconds(silence), 0.5);
+    EXPECT_THAT(message_of(cell, "replica_errors"), StartsWith("Replica http://gpu1 stalled on 2 of its 2 requests."));
+    EXPECT_EQ(cell.long_run_tokens_per_second, std::nullopt);
+  }
+  EXPECT_THAT(with_silence(500ms).warnings, IsEmpty());
+}
+
 TEST(Replicas, OneThatFailsIsNamed) {
   rack servers(2);
   plan p = open_plan(8);

@@ -11,6 +11,7 @@
 #include "speedmatrix/measure/detail/load_log.hpp"
 #include "speedmatrix/measure/detail/rate_slices.hpp"
 #include "speedmatrix/measure/detail/request_times.hpp"
+#include "speedmatrix/measure/detail/silences.hpp"
 
 // Streams that start together restart together, so a window sees only a part of their cycle: a wave of prefills, and
 // then replies that slow down as they grow. This estimates the rate over whole cycles.
@@ -74,6 +75,14 @@ inline double seconds_a_token_at(double position, const std::vector<decode_sampl
   return mean_y + (rises ? xy / xx * (position - mean_x) : 0);
 }
 
+/// The fit would take a stream that has stopped for a server that slows down.
+inline bool has_a_stopped_stream(const load_log& log) {
+  const auto is_silent = [&log](const auto& entry) {
+    return closing_silence(log, entry.first, shortest_silence).has_value();
+  };
+  return std::ranges::any_of(log.final_silences, is_silent) || std::ranges::any_of(log.requests, starvation(log));
+}
+
 /// Nothing where the window held several cycles, or too little of one.
 inline std::optional<double> long_run_rate(const load_log& log, const decode_cell& cell) {
   const int limit = log.requests.front().max_tokens;
@@ -83,7 +92,7 @@ inline std::optional<double> long_run_rate(const load_log& log, const decode_cel
   };
   if (!log.shape.restarts_together || !log.options.replies_fill_limit || limit < 1 ||
       *cell.completed_requests >= 5 * std::int64_t{log.shape.streams} ||
-      !std::ranges::all_of(log.requests, fills_limit))
+      !std::ranges::all_of(log.requests, fills_limit) || has_a_stopped_stream(log))
     return std::nullopt;
   const std::vector<decode_sample> samples = decode_samples(log, cell, limit);
   if (samples.size() < 5) return std::nullopt;

@@ -159,7 +159,7 @@ inline void warn_of_failing_replicas(const std::vector<replica_tally>& tallies,
 /// For a cell that has been judged: adds each replica's figures, and names those that failed or were slow.
 inline void judge_replicas(const load_log& log, const std::vector<std::string>& addresses, decode_cell& cell) {
   if (addresses.size() < 2) return;
-  const std::vector<replica_tally> tallies = tally_replicas(log, cell.status == cell_status::valid);
+  const std::vector<replica_tally> tallies = tally_replicas(log, cell);
   for (const replica_tally& tally : tallies) cell.replicas.push_back(figures_of(tally, cell));
   if (cell.status == cell_status::valid) {
     warn_of_failing_replicas(tallies, addresses, cell);

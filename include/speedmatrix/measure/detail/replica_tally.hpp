@@ -8,10 +8,13 @@
 #include <vector>
 
 #include "speedmatrix/core/cell.hpp"
+#include "speedmatrix/core/detail/service_level.hpp"
+#include "speedmatrix/core/warning_codes.hpp"
 #include "speedmatrix/measure/detail/load_log.hpp"
 #include "speedmatrix/measure/detail/replica_dealer.hpp"
 #include "speedmatrix/measure/detail/request_speed.hpp"
 #include "speedmatrix/measure/detail/request_times.hpp"
+#include "speedmatrix/measure/detail/silences.hpp"
 #include "speedmatrix/measure/detail/statistics.hpp"
 #include "speedmatrix/measure/detail/token_scale.hpp"
 #include "speedmatrix/measure/latency_accumulator.hpp"
@@ -53,20 +56,33 @@ inline void add_work(const load_log& log, const request_record& request, replica
   tally.asked_tokens += std::max(request.max_tokens, 0);
 }
 
-inline std::vector<replica_tally> tally_replicas(const load_log& log, bool is_valid) {
+/// The replicas whose streams had all gone silent as the window closed, while another's went on. That shows sooner than
+/// the stall of one stream does.
+inline std::set<std::size_t> silent_replicas(const load_log& log) {
+  std::set<std::size_t> silent;
+  std::set<std::size_t> working;
+  for (const auto& entry : log.final_silences)
+    (closing_silence(log, entry.first, shortest_silence) ? silent : working).insert(log.requests[entry.first].replica);
+  std::erase_if(silent, [&](std::size_t replica) { return working.empty() || working.contains(replica); });
+  return silent;
+}
+
+inline std::vector<replica_tally> tally_replicas(const load_log& log, const decode_cell& cell) {
   std::vector<replica_tally> tallies(log.options.replicas);
   for (const request_record& request : log.requests) {
     tallies[request.replica].requests += request.started() ? 1 : 0;
     tallies[request.replica].failed += request.failed() ? 1 : 0;
   }
-  if (!is_valid) return tallies;
+  if (cell.status != cell_status::valid) return tallies;
+  const auto silent = has_warning(cell, warning_code::buffered) ? std::set<std::size_t>() : silent_replicas(log);
   const token_scale scale(log);
   const starvation is_starved(log);
   for (std::size_t id = 0; id < log.requests.size(); ++id) {
     const request_record& request = log.requests[id];
     if (!request.started()) continue;
     replica_tally& tally = tallies[request.replica];
-    tally.hung += is_starved(request) || closing_silence(log, id) ? 1 : 0;
+    const bool has_stalled = closing_silence(log, id) || (request.decoding() && silent.contains(request.replica));
+    tally.hung += has_stalled || is_starved(request) ? 1 : 0;
     tally.window_tokens += scale.window_tokens(request);
     if (has_a_ttft(log, request, is_starved)) tally.ttfts.add(first_token_wait(log, request));
     if (const auto speed = speed_in_window(log, request, scale.of(request)))

@@ -80,12 +80,13 @@ inline bool has_a_ttft(const load_log& log, const request_record& request, const
 
 /// How long a stream had been silent as the window closed, if that is far longer than its pace explains. The usual
 /// stall limit is longer than a whole cell, so it never catches one that dies there.
-inline std::optional<nanoseconds> closing_silence(const load_log& log, std::size_t id) {
+inline std::optional<nanoseconds> closing_silence(const load_log& log, std::size_t id,
+                                                  nanoseconds least = std::chrono::seconds(5)) {
   const auto found = log.final_silences.find(id);
   if (found == log.final_silences.end()) return std::nullopt;
   const reply_count& reply = log.requests[id].reply;
   const nanoseconds silence = std::min(found->second, log.window.end - reply.whole.last);
-  return silence >= std::chrono::seconds(5) && silence / 10 > reply.usual_gap() ? std::optional(silence) : std::nullopt;
+  return silence >= least && silence / 10 > reply.usual_gap() ? std::optional(silence) : std::nullopt;
 }
 
 /// The requests that were due before `at`, and had not reached `end_of` by then.
