@@ -226,7 +226,8 @@ class command_parser {
     if (detail::contains(stray, "://") && find_flag("--url") != nullptr) {
       return usage_error("an address goes after --url");
     }
-    if (is_plan_name(stray) && find_flag("--plan") != nullptr) return usage_error("give one plan file, after --plan");
+    if (is_plan_name(stray) && find_flag("--plan") != nullptr)
+      return usage_error("a plan file goes after --plan, which takes one");
     std::string place = definition_.name;
     const auto stray_at = std::find(arguments.rbegin(), arguments.rend(), stray).base();
     for (auto argument = arguments.begin(); argument != stray_at; ++argument) {

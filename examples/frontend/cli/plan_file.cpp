@@ -28,7 +28,7 @@ struct toml_statement {
 
 error bad_statement(std::string what) { return {error_kind::bad_input, std::move(what)}; }
 
-error needs_quotes() { return bad_statement("is not key = value; put text in straight quotes, and JSON in '…'"); }
+error needs_quotes() { return bad_statement("is not key = value, with text in straight quotes and JSON in '…'"); }
 
 error malformed_array() { return bad_statement("has an array that lacks a comma or straight quotes"); }
 
