@@ -12,10 +12,6 @@ add_library(speedmatrix_build_settings INTERFACE)
 target_link_libraries(speedmatrix_build_settings INTERFACE speedmatrix::speedmatrix)
 target_compile_options(speedmatrix_build_settings INTERFACE -Wall -Wextra -Wpedantic -Wshadow -Wconversion
                                                             $<$<BOOL:${SPEEDMATRIX_WERROR}>:-Werror>)
-# g++ 12 finds overlaps and overflows inside std::string that aren't there (GCC bugs 105329 and 105651).
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  target_compile_options(speedmatrix_build_settings INTERFACE -Wno-restrict)
-endif()
 # On aarch64, g++ notes each call that it would have compiled differently before version 10.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   target_compile_options(speedmatrix_build_settings INTERFACE -Wno-psabi)

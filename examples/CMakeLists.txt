@@ -41,7 +41,7 @@ if(SPEEDMATRIX_TESTS)
     target_link_libraries(example_${name} PRIVATE speedmatrix_build_settings)
     target_compile_options(example_${name} PRIVATE -O0) # They are read, not timed.
   endforeach()
-  foreach(name sse_client composed_sweep custom_workload)
+  foreach(name sse_client fixed_duration_scheduler composed_sweep custom_workload)
     target_link_libraries(example_${name} PRIVATE speedmatrix::compiled)
   endforeach()
 endif()

@@ -33,11 +33,12 @@ class Setup:
     compiler: str
     asio: Path | None  # None for the system's.
     openssl: bool
+    flags: tuple[str, ...] = ()
 
     def command(self, *arguments: str) -> list[str]:
         asio = ["-isystem", str(self.asio)] if self.asio else []
         tls = ["-DSPEEDMATRIX_WITH_OPENSSL"] if self.openssl else []
-        return [self.compiler, "-std=c++20", *WARNINGS, f"-I{INCLUDE}", *LLHTTP, *asio, *tls, *arguments]
+        return [self.compiler, "-std=c++20", *self.flags, *WARNINGS, f"-I{INCLUDE}", *LLHTTP, *asio, *tls, *arguments]
 
 
 def failure_of(command: list[str], source: str = "") -> str:
@@ -107,7 +108,7 @@ def main() -> int:
     setups = [
         Setup("g++-12", None, openssl=True),
         Setup("g++-12", newer_asio, openssl=False),
-        Setup("clang++-19", None, openssl=False),
+        Setup("clang++-19", None, openssl=False, flags=("-stdlib=libc++",)),
         Setup("clang++-19", newer_asio, openssl=True),
     ]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
