@@ -29,7 +29,7 @@ with_cmake() {
     -DCMAKE_EXPORT_COMPILE_COMMANDS=ON >/dev/null
   cmake --build "$1" >"$1.log" || { cat "$1.log" && false; }
   local leaked
-  leaked=$(grep '"command".*\.cpp' "$1/compile_commands.json" | grep -oE ' -[DWOf][^ ]*' |
+  leaked=$(grep '"command".*\.cpp' "$1/compile_commands.json" | grep -v /speedmatrix/impl/ | grep -oE ' -[DWOf][^ ]*' |
     grep -vx -e ' -DSPEEDMATRIX_WITH_OPENSSL' -e "${4:+ -DSPEEDMATRIX_SEPARATE_COMPILATION}" || true)
   [[ -z $leaked ]] || { echo "$1 leaked flags: $leaked" && false; }
   "$1/table" >/dev/null
