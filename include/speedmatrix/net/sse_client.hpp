@@ -70,8 +70,8 @@ class sse_client {
     return async_stream(std::move(request), {}, std::move(on_event), std::forward<CompletionToken>(token));
   }
 
-  /// A request in braces comes to these three, which are safe inside a co_await expression under g++ 12. The ones above
-  /// are templates on the request only so that they lose the tie.
+  /// Most requests in braces come to these three, which are safe inside a co_await expression under g++ 12. The manual
+  /// lists those that don't. The ones above are templates on the request only so that they lose the tie.
   template <class CompletionToken>
   auto async_stream(const detail::braced_request& request, time_limits limits, sent_callback on_sent,
                     event_callback on_event, CompletionToken&& token) {
